@@ -1,0 +1,1 @@
+//! The words that Siltline sources, tables and loads share.

@@ -1,0 +1,1 @@
+//! Siltline jobs: load, purge, verify, plans and history.

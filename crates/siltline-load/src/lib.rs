@@ -1,0 +1,1 @@
+//! The pipeline from changes to one commit, and verification.

@@ -1,0 +1,1 @@
+//! Definitions of a Siltline project: parse, check, edit.

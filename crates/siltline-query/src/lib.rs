@@ -1,0 +1,1 @@
+//! SQL over Siltline tables: queries, views, formulas, joins.

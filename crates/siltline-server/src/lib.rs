@@ -1,0 +1,1 @@
+//! The Siltline server: scheduler, API, web pages, SQL access.

@@ -1,0 +1,1 @@
+//! Databases, files and change logs, decoded into changes.

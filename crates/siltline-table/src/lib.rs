@@ -1,0 +1,1 @@
+//! One Delta table on storage, with its key index.

@@ -1,0 +1,3 @@
+//! Incremental loads and data purge for Delta Lake tables.
+
+fn main() {}
