@@ -1,1 +1,23 @@
-//! The words that Siltline sources, tables and loads share.
+//! The words that Siltline's sources, tables and loads share.
+//!
+//! A [`Source`] decodes its input into streams of [`Changes`] and, once they are drained, gives
+//! the next [`cursor::Cursor`]. Nothing here does I/O.
+
+pub mod cast;
+mod changes;
+mod context;
+pub mod cursor;
+mod error;
+pub mod hash;
+pub mod parallel;
+pub mod placeholder;
+mod source;
+pub mod types;
+
+pub use changes::{BadRow, Changes, Operation, Order, Origin};
+pub use context::{Cancel, Clock, Context, SystemClock};
+pub use error::{Cause, SourceError};
+pub use source::{
+    ChangeStream, Checked, Completion, Extraction, Finish, KnownColumn, Mode, NewColumns, NoTable, Request, Source,
+    StoredTable, TypeOrigin, Withdrawal,
+};

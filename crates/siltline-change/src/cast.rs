@@ -1,0 +1,1 @@
+//! Casts that change no value.

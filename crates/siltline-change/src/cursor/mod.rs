@@ -1,0 +1,55 @@
+//! Where a load left off. A cursor is stored as JSON in the table's commit, so its fields are part
+//! of the table format: add fields with defaults, and never rename one.
+
+mod ledger;
+mod offsets;
+pub mod view;
+pub mod watermark;
+
+use serde::{Deserialize, Serialize};
+
+pub use ledger::*;
+pub use offsets::*;
+pub use watermark::{Mark, Watermark};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Cursor {
+    /// For queries.
+    Watermark(Watermark),
+    /// For views: a watermark, and where the inputs stood.
+    View(view::ViewCursor),
+    /// For files and folders.
+    Ledger(Ledger),
+    /// For change logs.
+    Offsets(Offsets),
+}
+
+impl Cursor {
+    /// The cursor as reports show it.
+    pub fn describe(&self) -> Option<String> {
+        match self {
+            Self::Watermark(_) | Self::View(_) => self.position().map(|mark| mark.to_string()),
+            Self::Ledger(ledger) => ledger.describe(),
+            Self::Offsets(offsets) => offsets.describe(),
+        }
+    }
+
+    /// The value of the cursor column up to which rows have been read.
+    pub fn position(&self) -> Option<Mark> {
+        match self {
+            Self::Watermark(watermark) => watermark.position(),
+            Self::View(view) => view.position(),
+            Self::Ledger(_) | Self::Offsets(_) => None,
+        }
+    }
+
+    /// The files beside the table that this cursor needs.
+    pub fn attachments(&self) -> Vec<String> {
+        match self {
+            Self::Ledger(ledger) => ledger.attachments(),
+            Self::Offsets(offsets) => offsets.attachments(),
+            Self::Watermark(_) | Self::View(_) => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Why a source could not deliver, classified by what has to happen next.
+
+use arrow::error::ArrowError;
+
+use crate::BadRow;
+
+/// An error from another layer, shown as it is.
+pub type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// Each message says where, why and what to do, and never holds a secret or an excluded value.
+#[derive(Debug, thiserror::Error)]
+pub enum SourceError {
+    /// The definitions must change: a wrong query, setting, password or grant.
+    #[error("{0}")]
+    Definition(String),
+    /// The source cannot be reached, or went away. Trying again later may work.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The input as a whole cannot be read: a missing or damaged file, lost offsets.
+    #[error("{0}")]
+    Input(String),
+    #[error("{0}")]
+    BadRow(Box<BadRow>),
+    /// Not a failure: the source has learnt something (a file changed under it, a connection broke
+    /// and may be retried) and wants its work dropped and [`crate::Source::extract`] called again.
+    /// The source bounds how often it asks.
+    #[error("the extraction has to start again")]
+    Restart,
+    #[error("the job was cancelled")]
+    Cancelled,
+    /// The stored table could not be read on the source's behalf.
+    #[error("{0}")]
+    Table(Cause),
+    #[error("{0}")]
+    Arrow(#[from] ArrowError),
+}
+
+impl From<BadRow> for SourceError {
+    fn from(row: BadRow) -> Self {
+        Self::BadRow(Box::new(row))
+    }
+}

@@ -1,0 +1,1 @@
+//! Finds the `?` placeholders of an update query or script.

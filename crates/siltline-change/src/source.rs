@@ -1,0 +1,162 @@
+//! The one trait that databases, files, logs and views implement.
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, SchemaRef};
+use bytes::Bytes;
+
+use crate::cursor::Cursor;
+use crate::{Changes, Context, SourceError};
+
+/// Decodes one object's input. A source never writes to a table.
+///
+/// The pipeline calls `extract`, drains the streams (up to `context.threads` at once, started in
+/// order), and calls `finish` only if all of them ended without an error. The cursor that `finish`
+/// gives is committed with the rows, or not at all. The pipeline may drop an extraction at any
+/// point and call `extract` again, for instance after it has widened a column.
+pub trait Source: Send {
+    fn extract(&mut self, request: &Request<'_>) -> Result<Extraction, SourceError>;
+
+    /// Checks the connection and the definitions, reading as little as it can.
+    fn check(&mut self, request: &Request<'_>) -> Result<Checked, SourceError>;
+
+    /// Told after the cursor from `finish` has become durable.
+    fn committed(&mut self, _cursor: &Cursor) {}
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// Everything, to replace the table.
+    Full,
+    /// What changed since `Request::cursor`.
+    Incremental,
+    /// Everything that the table should now hold, to compare it with. The cursor will not move.
+    Verify,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TypeOrigin {
+    /// Set in `columns`. It never widens.
+    Declared,
+    /// The stored table's type. A value that does not fit is a bad row, unless the type can widen.
+    Stored,
+    /// Widened earlier in this load. It may widen further, up to text.
+    Seen,
+}
+
+/// A type that a source which parses text should aim for.
+#[derive(Debug, Clone, PartialEq)]
+pub struct KnownColumn {
+    pub name: String,
+    pub data_type: DataType,
+    pub origin: TypeOrigin,
+}
+
+pub struct Request<'a> {
+    pub mode: Mode,
+    /// The last committed cursor. `None` in a full load.
+    pub cursor: Option<&'a Cursor>,
+    /// The user's `--since` value, which stands in for the cursor's position.
+    pub since: Option<&'a str>,
+    /// The user's `--force`.
+    pub force: bool,
+    /// Columns that have only ever held NULL are not listed.
+    pub known: &'a [KnownColumn],
+    pub table: &'a dyn StoredTable,
+    pub context: &'a Context,
+}
+
+impl Request<'_> {
+    /// The known type of a column, matched as the pipeline matches names.
+    pub fn known_column(&self, name: &str) -> Option<&KnownColumn> {
+        let names = self.known.iter().map(|column| column.name.as_str());
+        crate::types::find_name(names, name).map(|index| &self.known[index])
+    }
+}
+
+/// What a source may read of the table as it was last committed.
+pub trait StoredTable: Sync {
+    /// The content of one of the files that the cursor names in [`Cursor::attachments`].
+    fn attachment(&self, name: &str) -> Result<Bytes, SourceError>;
+
+    /// The stored row for each row of `keys`, which holds the key columns by name. Gives the rows
+    /// found, with all the table's columns, and for each row of `keys` its index among them.
+    fn rows_by_key(&self, keys: &RecordBatch) -> Result<(RecordBatch, Vec<Option<usize>>), SourceError>;
+}
+
+/// The [`StoredTable`] of an object that has none yet, or is about to be replaced.
+#[derive(Debug, Clone, Copy)]
+pub struct NoTable;
+
+impl StoredTable for NoTable {
+    fn attachment(&self, name: &str) -> Result<Bytes, SourceError> {
+        Err(SourceError::Input(format!("there is no table that could hold {name}")))
+    }
+
+    fn rows_by_key(&self, keys: &RecordBatch) -> Result<(RecordBatch, Vec<Option<usize>>), SourceError> {
+        Ok((keys.slice(0, 0), vec![None; keys.num_rows()]))
+    }
+}
+
+/// Does its reading and parsing in `next`, on the pipeline's worker thread.
+pub type ChangeStream = Box<dyn Iterator<Item = Result<Changes, SourceError>> + Send>;
+
+pub type Finish = Box<dyn FnOnce() -> Result<Completion, SourceError> + Send>;
+
+/// What happens to a column that the stored table lacks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum NewColumns {
+    Add,
+    /// For update files.
+    Ignore,
+}
+
+pub struct Extraction {
+    /// The columns as far as they are known before reading. They fix the column order, and stand
+    /// even if no row comes. Empty if nothing is known. A column without a known type is `Null`.
+    pub schema: SchemaRef,
+    /// A worker writes the streams that it drains into its own files, so streams of about
+    /// `context.threads` long, contiguous stretches keep the source's clustering best.
+    pub streams: Vec<ChangeStream>,
+    pub new_columns: NewColumns,
+    /// Set if an incremental request could only be met by reading everything, so that the result
+    /// replaces the table and counts as a full load.
+    pub replaces_table: bool,
+    pub finish: Finish,
+}
+
+impl Extraction {
+    pub fn new(schema: SchemaRef, streams: Vec<ChangeStream>, finish: Finish) -> Self {
+        Self { schema, streams, new_columns: NewColumns::Add, replaces_table: false, finish }
+    }
+}
+
+/// Removes the previously stored rows whose text `column` holds one of `values`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Withdrawal {
+    pub column: String,
+    pub values: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Completion {
+    /// The next cursor. `None` keeps the one of the request. A load that changes neither rows nor
+    /// cursor commits nothing.
+    pub cursor: Option<Cursor>,
+    /// New immutable files that `cursor` names, under names never used before. They are durable
+    /// before the commit, and vacuumed once no retained cursor names them.
+    pub attachments: Vec<(String, Bytes)>,
+    /// For the earlier rows of a file that was sent again.
+    pub withdrawal: Option<Withdrawal>,
+    /// The source stopped early to stay within memory: commit, then extract again incrementally.
+    pub more: bool,
+    /// In `Mode::Verify`: files that were loaded and are no longer there.
+    pub vanished_files: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Checked {
+    /// The columns that a full load would bring; empty if that cannot be told.
+    pub schema: SchemaRef,
+    pub warnings: Vec<String>,
+}
