@@ -1,1 +1,15 @@
-//! Tests of `siltline`.
+//! Tests of the `silt` binary, as a user runs it.
+
+#[macro_use]
+mod support;
+
+mod basics;
+mod databases;
+mod files;
+mod log;
+mod purge;
+mod remote;
+mod server;
+mod spark;
+mod verify;
+mod views;

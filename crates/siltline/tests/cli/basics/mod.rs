@@ -1,0 +1,1 @@
+//! Projects, loads, keys and the everyday commands.

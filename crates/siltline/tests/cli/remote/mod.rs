@@ -1,0 +1,1 @@
+//! Remote file stores, and tables on object storage.

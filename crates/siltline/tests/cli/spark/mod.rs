@@ -1,0 +1,1 @@
+//! Views and rewrites on Spark.

@@ -1,0 +1,39 @@
+//! Finds what `scripts/test` installed.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub fn tools_dir() -> PathBuf {
+    match std::env::var_os("SILT_TEST_TOOLS") {
+        Some(dir) => dir.into(),
+        None => std::env::home_dir().expect("a home folder").join(".cache/siltline-tests"),
+    }
+}
+
+/// A program from the tools folder or the system. A missing one fails the test.
+pub fn tool(name: &str) -> PathBuf {
+    let mut folders: Vec<PathBuf> =
+        ["venv/bin", "conda/bin", "node_modules/.bin"].map(|dir| tools_dir().join(dir)).into();
+    let postgres_versions = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    folders.extend(postgres_versions.map(|version| version.path().join("bin")));
+    folders.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+    folders.push("/usr/sbin".into());
+    let found = folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file());
+    found.unwrap_or_else(|| panic!("`{name}` is not installed: run scripts/test"))
+}
+
+/// Runs a Python script with the outside readers at hand, and gives what it printed.
+pub fn python(script: &str, arguments: &[&str]) -> String {
+    super::run(Command::new(tool("python")).arg("-c").arg(script).args(arguments))
+}
+
+pub fn shared_data(name: &str) -> Option<PathBuf> {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data").join(name).canonicalize().ok()
+}
+
+/// Writes past the test runner's capture, so that a skip is always seen.
+pub fn report_skip(reason: &str) {
+    let thread = std::thread::current();
+    writeln!(std::io::stderr(), "SKIPPED {}: {reason}", thread.name().unwrap_or("a test")).unwrap();
+}

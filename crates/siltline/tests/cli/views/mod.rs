@@ -1,0 +1,1 @@
+//! Queries, SQL views, formulas, joins and DDM.
