@@ -1,1 +1,4 @@
-//! Tests of `siltline-sources`.
+//! Tests of the sources.
+
+mod files;
+mod log;

@@ -1,0 +1,1 @@
+//! Files and folders: CSV, Parquet, spreadsheets, JSON and Avro.

@@ -1,0 +1,1 @@
+//! Change logs: Debezium events from Kafka or from files.

@@ -1,0 +1,1 @@
+//! The places that hold files: folders, buckets and file servers.
