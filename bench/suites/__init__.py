@@ -1,0 +1,1 @@
+"""Each module is a suite: `run(bench)` measures its cases."""

@@ -1,0 +1,67 @@
+"""Purges that rewrite files, so that the rows are really gone."""
+
+from pathlib import Path
+
+from harness import Bench, Case, Run, orders, relation
+from peers import delta_rs, ducklake
+
+EXCLUSION = """exclusion = {{ set = "S.forgotten", on = {{ {0} = "{0}" }} }}
+
+[tables.forgotten]
+source = "files"
+path = "forgotten.parquet"
+"""
+
+
+def against_peers(case: Case, table: Path, condition: str) -> None:
+    case.peer("delta-rs", delta_rs.purge, table, condition)
+    case.peer("DuckLake", ducklake.purge, table, condition)
+    case.faster_than("delta-rs", 1.3)
+    case.faster_than("DuckLake", 1.3)
+
+
+def exclusion(bench: Bench, case: Case, table: Path, column: str, size: int) -> Path:
+    query = f"SELECT {column} FROM (SELECT DISTINCT {column} FROM '{table}') ORDER BY hash({column}) LIMIT {size}"
+    forgotten = bench.derived(f"{table.stem}-{column}-{size}.parquet", query)
+    project = orders.purging(bench, case, table, EXCLUSION.format(column))
+    project.link("data/forgotten.parquet", forgotten)
+    case.silt(project, "purge", orders.TABLE, setup=lambda: project.silt("load"), table=orders.TABLE)
+    return forgotten
+
+
+def oldest_month(bench: Bench, case: Case, table: Path) -> None:
+    by_date = bench.derived(f"{table.stem}-by-date.parquet", f"FROM '{table}' ORDER BY o_orderdate, o_orderkey")
+    retained = "o_orderdate >= DATE '1992-02-01'"
+    project = orders.purging(bench, case, by_date, f'retain = "{retained}"')
+
+    def data_files(warehouse: Path) -> dict[str, int]:
+        files = warehouse.glob("tables/S/orders/**/*.parquet")
+        return {file.name: file.stat().st_size for file in files if "_delta_log" not in file.parts}
+
+    def inspect(_: Run) -> None:
+        before, after = data_files(project.folder / "saved/warehouse"), data_files(project.folder / "warehouse")
+        written = [size for name, size in after.items() if name not in before]
+        case.figure(f"files written, beside the table's {len(before)}", len(written), at_most=2)
+        case.figure("their share of the table's bytes", 100 * sum(written) / sum(before.values()), "%")
+
+    case.silt(project, "purge", setup=lambda: project.silt("load"), table=orders.TABLE, inspect=inspect)
+    case.expect(f"FROM '{table}' WHERE {retained}")
+
+
+def run(bench: Bench) -> None:
+    table = bench.tpch("orders", 10)
+    if case := bench.case("retention", "the first of seven years, from 15 million rows"):
+        orders.purge_first_year(bench, case, table)
+        against_peers(case, table, f"NOT ({orders.RETAINED})")
+
+    if case := bench.case("exclusion", "the orders of 1,000 customers, from 15 million rows"):
+        forgotten = exclusion(bench, case, table, "o_custkey", 1000)
+        customers = ", ".join(str(key) for (key,) in relation(f"FROM '{forgotten}'").fetchall())
+        against_peers(case, table, f"o_custkey IN ({customers})")
+
+    if case := bench.case("oldest-month", "one month, from 15 million rows that were loaded in date order"):
+        oldest_month(bench, case, table)
+
+    if case := bench.case("large-set", "an exclusion set of 10 million orders, from 15 million"):
+        forgotten = exclusion(bench, case, table, "o_orderkey", bench.scaled(10_000_000))
+        case.expect(f"FROM '{table}' ANTI JOIN '{forgotten}' USING (o_orderkey)")
