@@ -1,1 +1,41 @@
-//! Definitions of a Siltline project: parse, check, edit.
+//! The definitions of a Siltline project: parse, check, edit.
+//!
+//! [`Project::load`] reads the TOML files as they are written (`written`), then fills in defaults,
+//! resolves names and checks everything that needs no data (`resolve`). What it gives can be trusted.
+
+mod column_type;
+mod document;
+pub mod edit;
+mod environment;
+mod error;
+mod name;
+mod object;
+mod period;
+mod plan;
+mod project;
+mod purge;
+mod resolve;
+mod secret;
+mod settings;
+mod size;
+mod source;
+mod written;
+
+pub use column_type::ColumnType;
+pub use document::decode_text;
+pub use environment::Environment;
+pub use error::{DefinitionError, Location, Problem};
+pub use name::{ObjectName, nearest, same_name};
+pub use object::{
+    ColumnPair, CsvOptions, Deletes, Formula, Incremental, Join, Language, LogFeed, Lookback, MatchColumns, Object,
+    ObjectKind, OnBadRow, Schema, Script, Strategy, TableDefinition, ViewDefinition,
+};
+pub use period::{Period, Unit};
+pub use plan::{Plan, PlanType, Schedule};
+pub use project::{PROJECT_FILE, Project, SCHEMAS_FOLDER};
+pub use purge::{Exclusion, Purge, Window};
+pub use secret::{Redactor, Secret};
+pub use settings::{RewriteEngine, Settings, SparkSettings, StorageLocation};
+pub use size::Size;
+pub use source::{Connection, SourceDefinition, SourceFamily, SourceKind};
+pub use written::{project_json_schema, schema_json_schema};

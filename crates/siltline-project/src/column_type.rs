@@ -1,0 +1,71 @@
+//! The types that `columns` can give.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::name::unknown;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ColumnType {
+    Boolean,
+    Int,
+    Long,
+    Float,
+    Double,
+    /// `1 <= precision <= 38` and `scale <= precision`.
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
+    String,
+    Binary,
+    Date,
+    Timestamp,
+    TimestampTz,
+}
+
+const PLAIN: [(&str, ColumnType); 10] = [
+    ("boolean", ColumnType::Boolean),
+    ("int", ColumnType::Int),
+    ("long", ColumnType::Long),
+    ("float", ColumnType::Float),
+    ("double", ColumnType::Double),
+    ("string", ColumnType::String),
+    ("binary", ColumnType::Binary),
+    ("date", ColumnType::Date),
+    ("timestamp", ColumnType::Timestamp),
+    ("timestamp_tz", ColumnType::TimestampTz),
+];
+
+fn decimal(arguments: &str) -> Option<ColumnType> {
+    let inner = arguments.trim().strip_prefix('(')?.strip_suffix(')')?;
+    let (precision, scale) = inner.split_once(',').unwrap_or((inner, "0"));
+    let (precision, scale) = (precision.trim().parse().ok()?, scale.trim().parse().ok()?);
+    ((1..=38).contains(&precision) && scale <= precision).then_some(ColumnType::Decimal { precision, scale })
+}
+
+impl FromStr for ColumnType {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let name = text.trim().to_lowercase();
+        if let Some(arguments) = name.strip_prefix("decimal") {
+            return decimal(arguments).ok_or_else(|| {
+                format!("`{text}` needs 1 to 38 digits, and no more of them after the point, as in decimal(12,2)")
+            });
+        }
+        PLAIN.iter().find(|(known, _)| *known == name).map(|(_, column_type)| *column_type).ok_or_else(|| {
+            let names: Vec<_> = PLAIN.iter().map(|(name, _)| *name).chain(["decimal(p,s)"]).collect();
+            unknown("column type", text, &names)
+        })
+    }
+}
+
+impl fmt::Display for ColumnType {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Decimal { precision, scale } => write!(formatter, "decimal({precision},{scale})"),
+            plain => formatter.write_str(PLAIN.iter().find(|(_, known)| known == plain).map_or("", |(name, _)| name)),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The text of one TOML file, and the way from a setting back to its line.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use toml::de::{DeTable, DeValue};
+
+use crate::name::unknown;
+use crate::{Location, Problem, Redactor};
+
+/// Decodes a text file as editors save it: UTF-8 or UTF-16, with or without a byte-order mark, or
+/// else Windows-1252. Line ends become `\n`.
+pub fn decode_text(bytes: &[u8]) -> String {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    let text = match bytes {
+        [0xFF, 0xFE, ..] | [1..=0xFF, 0, ..] => utf16(bytes, u16::from_le_bytes),
+        [0xFE, 0xFF, ..] | [0, 1..=0xFF, ..] => utf16(bytes, u16::from_be_bytes),
+        _ => str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(windows_1252).collect(), str::to_owned),
+    };
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+}
+
+fn windows_1252(byte: u8) -> char {
+    const FROM_0X80: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
+    byte.checked_sub(0x80).and_then(|index| FROM_0X80.chars().nth(index.into())).unwrap_or(byte.into())
+}
+
+pub(crate) fn read_text(path: &Path) -> std::io::Result<String> {
+    std::fs::read(path).map(|bytes| decode_text(&bytes))
+}
+
+#[derive(Clone)]
+pub(crate) struct Document {
+    /// Relative to the project.
+    pub file: String,
+    pub text: String,
+}
+
+impl Document {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+        toml::from_str(&self.text).map_err(|error| {
+            let location = self.location(error.span().map_or(0, |span| span.start));
+            let mut message = in_plain_words(error.message());
+            if location.text.contains(['“', '”', '‘', '’']) {
+                message.push_str("; the line has curly quotes, and TOML needs straight ones");
+            } else if message.contains("escape") || message.contains("unicode") {
+                message.push_str("; put text with backslashes in single quotes");
+            }
+            Problem { location: Some(location), message }
+        })
+    }
+
+    /// A problem at the setting that `path` leads to, or as near to it as the file goes. A number
+    /// in the path picks from a list.
+    pub fn problem(&self, path: &[&str], message: impl Into<String>) -> Problem {
+        let mut offset = 0;
+        if let Ok(table) = DeTable::parse(&self.text) {
+            let root = DeValue::Table(table.into_inner());
+            let mut value = &root;
+            for step in path {
+                let index = step.parse::<usize>().ok();
+                let entry = value.as_table().and_then(|table| table.iter().find(|(key, _)| key.get_ref() == step));
+                let item = value.as_array().zip(index).and_then(|(items, index)| items[..].get(index));
+                match (entry, item) {
+                    (Some((key, found)), _) => (offset, value) = (key.span().start, found.get_ref()),
+                    (_, Some(found)) => (offset, value) = (found.span().start, found.get_ref()),
+                    // A single value may stand for a list of one.
+                    _ if index.is_some() => {}
+                    _ => break,
+                }
+            }
+        }
+        Problem { location: Some(self.location(offset)), message: message.into() }
+    }
+
+    fn location(&self, offset: usize) -> Location {
+        const LONGEST_SHOWN: usize = 200;
+        let before = &self.text[..self.text.floor_char_boundary(offset)];
+        let start = before.rfind('\n').map_or(0, |at| at + 1);
+        let line = self.text[start..].lines().next().unwrap_or_default();
+        let text = if self.may_hold_secret(line) { String::new() } else { line.chars().take(LONGEST_SHOWN).collect() };
+        let column = before[start..].chars().count() + 1;
+        Location { file: self.file.clone(), line: before.matches('\n').count() + 1, column, text }
+    }
+
+    /// Goes by looks alone, because a line with an error cannot be parsed.
+    fn may_hold_secret(&self, line: &str) -> bool {
+        let mut words = line.split(|letter: char| !letter.is_alphanumeric() && !"_.-".contains(letter));
+        self.file == crate::PROJECT_FILE
+            && (line.contains(['@'])
+                || line.contains("http")
+                || !line.contains(['=', '['])
+                || words.any(Redactor::is_secret_name))
+    }
+}
+
+/// Rewords serde's messages, and names the nearest valid setting or value.
+fn in_plain_words(message: &str) -> String {
+    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
+    match quoted.split_first() {
+        Some((name, valid)) if message.starts_with("unknown field") => unknown("setting", name, valid),
+        Some((name, valid)) if message.starts_with("unknown variant") => unknown("value", name, valid),
+        Some((name, _)) if message.starts_with("missing field") => format!("the setting `{name}` is missing"),
+        // The value is left out, as it may be a secret.
+        _ => match message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected ")) {
+            Some((_, expected)) => format!("expected {}", expected_in_plain_words(expected)),
+            None => message.trim().to_owned(),
+        },
+    }
+}
+
+fn expected_in_plain_words(expected: &str) -> &str {
+    match expected {
+        "a boolean" => "true or false, without quotes",
+        "a string" => "text in quotes",
+        "u32" | "usize" => "a whole number, without quotes",
+        _ if expected.starts_with("struct ") => "a table of settings, such as { name = \"value\" }",
+        _ => expected,
+    }
+}
+
+impl fmt::Debug for Document {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.file)
+    }
+}

@@ -1,0 +1,1 @@
+//! Changes to the TOML files that keep their comments and layout.

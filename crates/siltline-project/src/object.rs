@@ -1,0 +1,302 @@
+//! Tables, views and aliases, with defaults filled in and names resolved.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{ColumnType, ObjectName, Period, Purge, same_name};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Schema {
+    pub name: String,
+    /// Tables, then views, then aliases, each in the file's order.
+    pub objects: Vec<Object>,
+}
+
+/// Column names in here are spelled as the user wrote them: match them without regard to case.
+/// An alias has the `key` of the object it stands for, and no other setting.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Object {
+    pub name: ObjectName,
+    pub kind: ObjectKind,
+    /// Empty if there is none.
+    pub key: Vec<String>,
+    pub incremental: Option<Incremental>,
+    pub columns: Vec<(String, ColumnType)>,
+    pub exclude: Vec<String>,
+    pub match_columns: MatchColumns,
+    pub on_bad_row: OnBadRow,
+    pub skip_full_loads: bool,
+    /// The object's own setting, or else the project's.
+    pub always_compact: bool,
+    pub formulas: Vec<Formula>,
+    pub load_filter: Option<String>,
+    pub joins: Vec<Join>,
+    pub optimized: bool,
+    pub purge: Option<Purge>,
+    pub stale_after: Option<Period>,
+}
+
+impl Object {
+    /// An object with every other setting at its default.
+    pub fn new(name: ObjectName, kind: ObjectKind) -> Self {
+        Self {
+            name,
+            kind,
+            key: Vec::new(),
+            incremental: None,
+            columns: Vec::new(),
+            exclude: Vec::new(),
+            match_columns: MatchColumns::default(),
+            on_bad_row: OnBadRow::default(),
+            skip_full_loads: false,
+            always_compact: false,
+            formulas: Vec::new(),
+            load_filter: None,
+            joins: Vec::new(),
+            optimized: false,
+            purge: None,
+            stale_after: None,
+        }
+    }
+
+    pub fn as_table(&self) -> Option<&TableDefinition> {
+        if let ObjectKind::Table(table) = &self.kind { Some(table) } else { None }
+    }
+
+    pub fn as_view(&self) -> Option<&ViewDefinition> {
+        if let ObjectKind::View(view) = &self.kind { Some(view) } else { None }
+    }
+
+    pub fn is_alias(&self) -> bool {
+        matches!(self.kind, ObjectKind::Alias { .. })
+    }
+
+    pub fn has_key(&self) -> bool {
+        !self.key.is_empty()
+    }
+
+    pub fn strategy(&self) -> Option<Strategy> {
+        self.incremental.as_ref().map(|incremental| incremental.strategy)
+    }
+
+    pub fn cursor_column(&self) -> Option<&str> {
+        self.incremental.as_ref()?.column.as_deref()
+    }
+
+    pub fn log(&self) -> Option<&LogFeed> {
+        self.incremental.as_ref()?.log.as_ref()
+    }
+
+    pub fn excludes(&self, column: &str) -> bool {
+        self.exclude.iter().any(|excluded| same_name(excluded, column))
+    }
+
+    /// The type that `columns` gives this column.
+    pub fn declared_type(&self, column: &str) -> Option<ColumnType> {
+        let exact = self.columns.iter().find(|(name, _)| name == column);
+        exact.or_else(|| self.columns.iter().find(|(name, _)| same_name(name, column))).map(|(_, declared)| *declared)
+    }
+
+    pub fn formula(&self, name: &str) -> Option<&Formula> {
+        self.formulas.iter().find(|formula| same_name(&formula.name, name))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum ObjectKind {
+    Table(Box<TableDefinition>),
+    View(ViewDefinition),
+    /// `of` is a table or a view: a chain of aliases is followed to its end.
+    Alias {
+        of: ObjectName,
+    },
+}
+
+impl ObjectKind {
+    /// `table`, `view` or `alias`.
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Table(_) => "table",
+            Self::View(_) => "view",
+            Self::Alias { .. } => "alias",
+        }
+    }
+
+    /// The part of a schema file that defines objects of this kind.
+    pub fn section(&self) -> &'static str {
+        match self {
+            Self::Table(_) => "tables",
+            Self::View(_) => "views",
+            Self::Alias { .. } => "aliases",
+        }
+    }
+}
+
+/// A database table has exactly one of `query` and `table`; a file table has `path`.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct TableDefinition {
+    /// Spelled as defined. `None` only for a table that is built from its change log alone.
+    pub source: Option<String>,
+    pub query: Option<String>,
+    pub table: Option<String>,
+    pub path: Option<String>,
+    pub sheet: Option<String>,
+    pub csv: CsvOptions,
+}
+
+/// Overrides of what is detected in a text file.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct CsvOptions {
+    /// Never empty.
+    pub delimiter: Option<String>,
+    pub encoding: Option<String>,
+    pub skip_rows: Option<usize>,
+    pub header: Option<bool>,
+    /// `.` or `,`.
+    pub decimal: Option<char>,
+    pub date_format: Option<String>,
+    pub null: Option<Vec<String>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ViewDefinition {
+    pub language: Language,
+    pub script: Script,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Script {
+    /// From `script`, or the content of `script_file`.
+    pub text: String,
+    /// The `script_file` as written, for messages.
+    pub file: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    #[default]
+    Sql,
+    PySpark,
+    SparkSql,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Incremental {
+    pub strategy: Strategy,
+    /// Always set under `max_value`, and for a `table` without an `update_query`.
+    pub column: Option<String>,
+    /// Always set for a `query` under a query strategy.
+    pub update_query: Option<String>,
+    pub update_file: Option<String>,
+    pub update_sheet: Option<String>,
+    /// Always set for a view.
+    pub script: Option<Script>,
+    /// How `file_name_timestamp` finds the time in a path.
+    pub format: Option<String>,
+    pub lookback: Option<Lookback>,
+    /// True if the object has a key and does not say `cautious = false`.
+    pub cautious: bool,
+    /// Set exactly when the strategy is `log`.
+    pub log: Option<LogFeed>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Strategy {
+    UpdateFile,
+    LastExtractTime,
+    FileNameTimestamp,
+    MaxValue,
+    LastTransformTime,
+    Log,
+}
+
+impl Strategy {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::UpdateFile => "update_file",
+            Self::LastExtractTime => "last_extract_time",
+            Self::FileNameTimestamp => "file_name_timestamp",
+            Self::MaxValue => "max_value",
+            Self::LastTransformTime => "last_transform_time",
+            Self::Log => "log",
+        }
+    }
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.as_str())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lookback {
+    Period(Period),
+    /// For integer cursors; never negative.
+    Number(i64),
+}
+
+/// Where change events come from: exactly one of `topic` (of a Kafka source) and `path` (of a file source).
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LogFeed {
+    pub source: String,
+    pub topic: Option<String>,
+    pub path: Option<String>,
+    pub deletes: Deletes,
+    /// By column: how events without schemas encode it. The decoder checks the values.
+    pub encodings: BTreeMap<String, String>,
+    /// Whether `silt serve` keeps following this table.
+    pub follow: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Deletes {
+    #[default]
+    Remove,
+    Mark,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MatchColumns {
+    #[default]
+    IgnoreCase,
+    Exact,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OnBadRow {
+    #[default]
+    Fail,
+    Reject,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Formula {
+    pub name: String,
+    pub expression: String,
+}
+
+/// One entry of an `on` table.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ColumnPair {
+    /// Of the object that has the setting.
+    pub own: String,
+    /// Of the join's parent, or of the exclusion set.
+    pub other: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Join {
+    /// May be an alias.
+    pub parent: ObjectName,
+    /// One pair for each column of the parent's key, in that key's order.
+    pub on: Vec<ColumnPair>,
+}

@@ -1,0 +1,168 @@
+//! A whole project, and finding things in it by name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use crate::document::Document;
+use crate::name::find;
+use crate::{
+    DefinitionError, Environment, Object, ObjectKind, ObjectName, Plan, Redactor, Schema, Settings, SourceDefinition,
+    SparkSettings, resolve, same_name,
+};
+
+pub const PROJECT_FILE: &str = "silt.toml";
+pub const SCHEMAS_FOLDER: &str = "schemas";
+
+#[derive(Debug, Clone)]
+pub struct Project {
+    /// An absolute path.
+    pub directory: PathBuf,
+    pub settings: Settings,
+    pub sources: Vec<SourceDefinition>,
+    pub plans: Vec<Plan>,
+    /// In the order of their names.
+    pub schemas: Vec<Schema>,
+    /// The variables that were passed in, and those of `.env`.
+    pub environment: Environment,
+    pub(crate) spark: Result<SparkSettings, DefinitionError>,
+    pub(crate) redactor: Redactor,
+    /// By schema name.
+    pub(crate) documents: BTreeMap<String, Document>,
+}
+
+impl Project {
+    /// Reads and checks the project in `directory`, and reports every problem that it finds.
+    pub fn load(directory: &Path, environment: &Environment) -> Result<Self, DefinitionError> {
+        Self::load_with(directory, environment, &[])
+    }
+
+    /// Loads the project as it would be if the files in `replaced` (such as `silt.toml` and
+    /// `schemas/Sales.toml`) had the given text. They need not exist.
+    pub fn load_with(
+        directory: &Path,
+        environment: &Environment,
+        replaced: &[(&str, &str)],
+    ) -> Result<Self, DefinitionError> {
+        resolve::project(directory, environment, replaced)
+    }
+
+    /// The folder for job history, users and caches. It may not exist yet.
+    pub fn state_directory(&self) -> PathBuf {
+        self.directory.join(".silt")
+    }
+
+    /// Fails if a variable that `[spark]` needs is not set.
+    pub fn spark(&self) -> Result<&SparkSettings, DefinitionError> {
+        self.spark.as_ref().map_err(Clone::clone)
+    }
+
+    /// Masks every secret of the project in `text`.
+    pub fn redact(&self, text: &str) -> String {
+        self.redactor.redact(text)
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> + Clone {
+        self.schemas.iter().flat_map(|schema| &schema.objects)
+    }
+
+    /// The object that is spelled exactly so.
+    pub fn get(&self, name: &ObjectName) -> Option<&Object> {
+        let schema = self.schemas.iter().find(|schema| schema.name == name.schema)?;
+        schema.objects.iter().find(|object| object.name.object == name.object)
+    }
+
+    /// Finds `Schema.object` without regard to case. The schema may be left out if only one has
+    /// such an object.
+    pub fn object(&self, name: &str) -> Result<&Object, DefinitionError> {
+        find_object(self.objects(), |object| &object.name, name, None).map_err(DefinitionError::new)
+    }
+
+    pub fn schema(&self, name: &str) -> Result<&Schema, DefinitionError> {
+        find("schema", name, self.schemas.iter(), |schema| schema.name.clone()).map_err(DefinitionError::new)
+    }
+
+    pub fn source(&self, name: &str) -> Result<&SourceDefinition, DefinitionError> {
+        find("source", name, self.sources.iter(), |source| source.name.clone()).map_err(DefinitionError::new)
+    }
+
+    pub fn plan(&self, name: &str) -> Result<&Plan, DefinitionError> {
+        find("plan", name, self.plans.iter(), |plan| plan.name.clone()).map_err(DefinitionError::new)
+    }
+
+    /// The source of a table's full load, if it has one.
+    pub fn source_of(&self, object: &Object) -> Option<&SourceDefinition> {
+        self.source(object.as_table()?.source.as_deref()?).ok()
+    }
+
+    /// The table or view that holds an object's rows: the object itself, unless it is an alias.
+    pub fn resolve_alias<'a>(&'a self, object: &'a Object) -> &'a Object {
+        match &object.kind {
+            ObjectKind::Alias { of } => self.get(of).unwrap_or(object),
+            _ => object,
+        }
+    }
+
+    /// The objects of these schemas and object names, aliases among them, once each and in the
+    /// project's order. No target means all.
+    pub fn select(&self, targets: &[impl AsRef<str>]) -> Result<Vec<&Object>, DefinitionError> {
+        let mut chosen = BTreeSet::new();
+        for target in targets.iter().map(AsRef::as_ref) {
+            let is_schema = self.schemas.iter().any(|schema| same_name(&schema.name, target));
+            let is_object = target.contains('.') || self.objects().any(|object| same_name(&object.name.object, target));
+            if is_object && !is_schema {
+                chosen.insert(&self.object(target)?.name);
+            } else {
+                chosen.extend(self.schema(target)?.objects.iter().map(|object| &object.name));
+            }
+        }
+        Ok(self.objects().filter(|object| targets.is_empty() || chosen.contains(&object.name)).collect())
+    }
+
+    /// An error that points at one of an object's settings, such as `["formulas", "net"]`.
+    pub fn error_at(&self, object: &Object, setting: &[&str], message: impl Into<String>) -> DefinitionError {
+        let path = [&[object.kind.section(), &object.name.object], setting].concat();
+        match self.documents.get(&object.name.schema) {
+            Some(document) => document.problem(&path, message).into(),
+            None => DefinitionError::new(message),
+        }
+    }
+
+    /// Refuses a purge job that would purge an exclusion set together with an object that uses it.
+    pub fn check_purge_job(&self, objects: &[&Object]) -> Result<(), DefinitionError> {
+        let mut problems = Vec::new();
+        for object in objects {
+            for exclusion in object.purge.iter().flat_map(|purge| &purge.exclusions) {
+                if objects.iter().any(|other| other.name == exclusion.set && other.purge.is_some()) {
+                    let message = format!(
+                        "{} is an exclusion set of {} and has a purge of its own, so the two cannot be in one purge \
+                         job; purge them one after the other",
+                        exclusion.set, object.name
+                    );
+                    problems.extend(self.error_at(object, &["purge", "exclusion"], message).problems);
+                }
+            }
+        }
+        DefinitionError::unless_empty(problems)
+    }
+}
+
+/// Finds `Schema.object`. A name without a schema is looked for in `home`, or else everywhere.
+pub(crate) fn find_object<'a, T>(
+    items: impl Iterator<Item = &'a T> + Clone,
+    name_of: impl Fn(&T) -> &ObjectName,
+    wanted: &str,
+    home: Option<&str>,
+) -> Result<&'a T, String> {
+    let full_name = match home {
+        _ if wanted.contains('.') => wanted.to_owned(),
+        Some(schema) => format!("{schema}.{wanted}"),
+        None => {
+            let mut alike = items.clone().map(&name_of).filter(|name| same_name(&name.object, wanted));
+            match (alike.next(), alike.next()) {
+                (Some(first), Some(second)) => return Err(format!("`{wanted}` could be `{first}` or `{second}`")),
+                (only, _) => only.map_or_else(|| wanted.to_owned(), ObjectName::to_string),
+            }
+        }
+    };
+    find("object", &full_name, items, |item| name_of(item).to_string())
+}

@@ -1,0 +1,223 @@
+//! What can be resolved and checked from one object's section alone.
+
+use super::{Section, tables};
+use crate::document::read_text;
+use crate::project::find_object;
+use crate::written::{Entries, PurgeSection, SchemaFile, Shared, ViewSection};
+use crate::{
+    ColumnPair, Exclusion, Formula, Incremental, Join, Object, ObjectKind, ObjectName, Problem, Project, Purge, Schema,
+    Script, Strategy, ViewDefinition, Window, same_name,
+};
+
+/// `files` are in the order of the project's documents.
+pub(super) fn resolve(project: &Project, files: Vec<SchemaFile>, problems: &mut Vec<Problem>) -> Vec<Schema> {
+    let mut names = Vec::new();
+    for (schema, file) in project.documents.keys().zip(&files) {
+        let (tables, views, aliases) = (file.tables.names(), file.views.names(), file.aliases.names());
+        names.extend(tables.chain(views).chain(aliases).map(|object| ObjectName::new(schema, object)));
+    }
+    let mut schemas = Vec::new();
+    for ((schema, document), file) in project.documents.iter().zip(files) {
+        let mut resolver = Resolver { project, names: &names, schema, objects: Vec::new() };
+        for (name, mut table) in file.tables.0 {
+            let section = &mut Section { document, path: ["tables", &name], problems };
+            let shared = table.take_shared();
+            let (table, incremental) = tables::resolve(project, table, !shared.key.0.is_empty(), section);
+            resolver.add_stored(ObjectKind::Table(Box::new(table)), incremental, shared, section);
+        }
+        for (name, view) in file.views.0 {
+            resolver.add_view(view, &mut Section { document, path: ["views", &name], problems });
+        }
+        for (name, alias) in file.aliases.0 {
+            let section = &mut Section { document, path: ["aliases", &name], problems };
+            if let Some(of) = resolver.reference(&alias.of, &["of"], section) {
+                resolver.add(Object::new(ObjectName::new(schema, &name), ObjectKind::Alias { of }), section);
+            }
+        }
+        schemas.push(Schema { name: schema.clone(), objects: resolver.objects });
+    }
+    schemas
+}
+
+impl<T> Entries<T> {
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| name.as_str())
+    }
+}
+
+struct Resolver<'a> {
+    project: &'a Project,
+    /// Of every object of the project.
+    names: &'a [ObjectName],
+    schema: &'a str,
+    objects: Vec<Object>,
+}
+
+impl Resolver<'_> {
+    fn reference(&self, wanted: &str, setting: &[&str], section: &mut Section<'_>) -> Option<ObjectName> {
+        section.accept(setting, find_object(self.names.iter(), |name| name, wanted, Some(self.schema))).cloned()
+    }
+
+    fn add(&mut self, object: Object, section: &mut Section<'_>) {
+        let name = &object.name.object;
+        if let Some(objection) = ObjectName::objection(name) {
+            section.report(&[], objection);
+        }
+        // Where folder names ignore case, two such objects would share one folder.
+        let folders_ignore_case = cfg!(any(target_os = "macos", windows));
+        let clashes = |other: &str| other == name || (folders_ignore_case && same_name(other, name));
+        if let Some(other) = self.objects.iter().find(|other| clashes(&other.name.object)) {
+            section.report(&[], format!("there is already a {} named `{}`", other.kind.word(), other.name.object));
+        }
+        self.objects.push(object);
+    }
+
+    fn add_view(&mut self, mut view: ViewSection, section: &mut Section<'_>) {
+        let shared = view.take_shared();
+        let script = self.script(view.script, view.script_file, &[], section);
+        let incremental = view.incremental.map(|written| {
+            let strategy = written.strategy.unwrap_or(Strategy::LastTransformTime);
+            if !matches!(strategy, Strategy::LastTransformTime | Strategy::MaxValue) {
+                section
+                    .report(&["incremental", "strategy"], "a view's strategy is `last_transform_time` or `max_value`");
+            }
+            Incremental {
+                strategy,
+                column: written.column,
+                update_query: None,
+                update_file: None,
+                update_sheet: None,
+                script: Some(self.script(written.script, written.script_file, &["incremental"], section)),
+                format: None,
+                lookback: written.lookback,
+                cautious: !shared.key.0.is_empty() && written.cautious.unwrap_or(true),
+                log: None,
+            }
+        });
+        let definition = ViewDefinition { language: view.language.unwrap_or_default(), script };
+        self.add_stored(ObjectKind::View(definition), incremental, shared, section);
+    }
+
+    fn script(&self, text: Option<String>, file: Option<String>, parent: &[&str], section: &mut Section<'_>) -> Script {
+        let setting = [parent, &[if file.is_some() { "script_file" } else { "script" }]].concat();
+        let text = match (text, &file) {
+            (Some(text), None) if text.trim().is_empty() => Err("the script is empty".to_owned()),
+            (Some(text), None) => Ok(text),
+            (None, Some(file)) => read_text(&self.project.directory.join(file))
+                .map_err(|error| format!("cannot read {file}, which is relative to the project: {error}")),
+            (Some(_), Some(_)) => Err("give either `script` or `script_file`, not both".to_owned()),
+            (None, None) => Err("`script` or `script_file` is missing".to_owned()),
+        };
+        Script { text: section.accept(&setting, text).unwrap_or_default(), file }
+    }
+
+    fn add_stored(
+        &mut self,
+        kind: ObjectKind,
+        incremental: Option<Incremental>,
+        shared: Shared,
+        section: &mut Section<'_>,
+    ) {
+        let joins = shared.joins.0.into_iter().enumerate().filter_map(|(index, join)| {
+            let parent = self.reference(&join.parent, &["joins", &index.to_string(), "parent"], section)?;
+            Some(Join { parent, on: pairs(join.on) })
+        });
+        let object = Object {
+            joins: joins.collect(),
+            name: ObjectName::new(self.schema, section.path[1]),
+            kind,
+            key: shared.key.0,
+            incremental,
+            columns: shared.columns.0.into_iter().map(|(name, declared)| (name, declared.0)).collect(),
+            exclude: shared.exclude.0,
+            match_columns: shared.match_columns.unwrap_or_default(),
+            on_bad_row: shared.on_bad_row.unwrap_or_default(),
+            skip_full_loads: shared.skip_full_loads,
+            always_compact: shared.always_compact.unwrap_or(self.project.settings.always_compact),
+            formulas: shared.formulas.0.into_iter().map(|(name, expression)| Formula { name, expression }).collect(),
+            load_filter: shared.load_filter,
+            optimized: shared.optimized,
+            purge: shared.purge.map(|purge| self.purge(purge, section)),
+            stale_after: shared.stale_after.map(|period| period.0),
+        };
+        check_columns(&object, section);
+        check_expressions(&object, section);
+        self.add(object, section);
+    }
+
+    fn purge(&self, written: PurgeSection, section: &mut Section<'_>) -> Purge {
+        if written.window.is_none() && written.retain.is_none() && written.exclusion.0.is_empty() {
+            section.report(&["purge"], "a purge needs at least one of `window`, `retain` and `exclusion`");
+        }
+        let exclusions = written.exclusion.0.into_iter().enumerate().filter_map(|(index, exclusion)| {
+            let set = self.reference(&exclusion.set, &["purge", "exclusion", &index.to_string(), "set"], section)?;
+            Some(Exclusion { set, on: pairs(exclusion.on) })
+        });
+        Purge {
+            exclusions: exclusions.collect(),
+            window: written.window.map(|window| Window { column: window.column, keep: window.keep.0 }),
+            retain: written.retain,
+            hold: written.hold,
+            keep_out: written.keep_out.unwrap_or(true),
+        }
+    }
+}
+
+fn pairs(on: Entries<String>) -> Vec<ColumnPair> {
+    on.0.into_iter().map(|(own, other)| ColumnPair { own, other }).collect()
+}
+
+/// Why `column` is not among the stored columns of `object`, as far as its definition tells.
+pub(super) fn not_stored(object: &Object, column: &str) -> Option<String> {
+    if object.excludes(column) {
+        Some(format!("`{column}` is in the `exclude` of {}, so it is never stored", object.name))
+    } else {
+        object.formula(column).map(|_| format!("`{column}` is a formula of {}; this needs a data column", object.name))
+    }
+}
+
+fn check_columns(object: &Object, section: &mut Section<'_>) {
+    for (index, column) in object.key.iter().enumerate() {
+        let repeated = object.key[..index].contains(column).then(|| format!("`{column}` is in the key twice"));
+        let blank = column.trim().is_empty().then(|| "a key column has no name".to_owned());
+        if let Some(message) = repeated.or(blank).or_else(|| not_stored(object, column)) {
+            section.report(&["key"], message);
+        }
+    }
+    match object.cursor_column() {
+        Some(column) => {
+            not_stored(object, column).into_iter().for_each(|why| section.report(&["incremental", "column"], why))
+        }
+        None if object.strategy() == Some(Strategy::MaxValue) => {
+            section.report(&["incremental"], "`max_value` needs the `column` whose highest value is the cursor");
+        }
+        None => {}
+    }
+    let window = object.purge.as_ref().and_then(|purge| purge.window.as_ref());
+    if let Some(window) =
+        window.filter(|window| object.excludes(&window.column) && object.formula(&window.column).is_none())
+    {
+        section.report(&["purge", "window"], not_stored(object, &window.column).unwrap_or_default());
+    }
+}
+
+fn check_expressions(object: &Object, section: &mut Section<'_>) {
+    let mut refuse_blank = |setting: &[&str], expression: Option<&String>| {
+        if expression.is_some_and(|expression| expression.trim().is_empty()) {
+            section.report(setting, format!("`{}` is empty; write a SQL expression or remove it", setting.join(".")));
+        }
+    };
+    refuse_blank(&["load_filter"], object.load_filter.as_ref());
+    if let Some(purge) = &object.purge {
+        refuse_blank(&["purge", "retain"], purge.retain.as_ref());
+        refuse_blank(&["purge", "hold"], purge.hold.as_ref());
+    }
+    for formula in &object.formulas {
+        refuse_blank(&["formulas", &formula.name], Some(&formula.expression));
+    }
+    for formula in &object.formulas {
+        if let Some(first) = object.formula(&formula.name).filter(|first| first.name != formula.name) {
+            section.report(&["formulas", &formula.name], format!("there is already a formula named `{}`", first.name));
+        }
+    }
+}

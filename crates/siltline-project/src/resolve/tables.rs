@@ -1,0 +1,222 @@
+//! A table's source and strategy, and which settings go with them.
+
+use super::Section;
+use crate::written::{CsvSection, TableIncremental, TableSection};
+use crate::{
+    CsvOptions, Incremental, LogFeed, Project, SourceDefinition, SourceFamily, SourceKind, Strategy, TableDefinition,
+};
+
+pub(super) fn resolve(
+    project: &Project,
+    mut written: TableSection,
+    has_key: bool,
+    section: &mut Section<'_>,
+) -> (TableDefinition, Option<Incremental>) {
+    let mut changes = written.incremental.take();
+    let is_log = changes.as_ref().is_some_and(|changes| strategy_of(changes) == Strategy::Log);
+    let reads_database = written.query.is_some() || written.table.is_some();
+    // With nothing to load in full, the table's `source` can only mean the log's.
+    if let Some(changes) = changes.as_mut().filter(|changes| is_log && changes.source.is_none()) {
+        changes.source =
+            if reads_database || written.path.is_some() { written.source.clone() } else { written.source.take() };
+    }
+    let source = written.source.as_deref().and_then(|name| find_source(project, name, &["source"], section));
+    // While a variable is missing, the settings tell what the source is meant to be.
+    let family = match source.and_then(SourceDefinition::kind) {
+        Some(kind) => kind.family(),
+        None if reads_database => SourceFamily::Database,
+        None => SourceFamily::Files,
+    };
+    if written.source.is_none() && (!is_log || reads_database || written.path.is_some()) {
+        section.report(&[], "the setting `source` is missing");
+    } else if source.is_some() {
+        check_full_load(&written, family, section);
+    }
+    let table = TableDefinition {
+        source: source.map(|source| source.name.clone()),
+        query: written.query,
+        table: written.table,
+        path: written.path,
+        sheet: written.sheet,
+        csv: written.csv.map(|csv| csv_options(csv, section)).unwrap_or_default(),
+    };
+    let incremental = changes.map(|changes| {
+        let strategy = strategy_of(&changes);
+        refuse_other_strategies_settings(&changes, strategy, family, section);
+        if source.is_some() {
+            check_strategy(&changes, strategy, &table, family, section);
+        }
+        Incremental {
+            strategy,
+            log: is_log.then(|| log_feed(project, &changes, has_key, section)),
+            column: changes.column,
+            update_query: changes.update_query,
+            update_file: changes.update_file,
+            update_sheet: changes.update_sheet,
+            script: None,
+            format: changes.format,
+            lookback: changes.lookback,
+            cautious: has_key && changes.cautious.unwrap_or(true),
+        }
+    });
+    (table, incremental)
+}
+
+fn strategy_of(changes: &TableIncremental) -> Strategy {
+    match changes.strategy {
+        Some(strategy) => strategy,
+        None if changes.update_file.is_some() || changes.update_sheet.is_some() => Strategy::UpdateFile,
+        None if changes.topic.is_some() => Strategy::Log,
+        None => Strategy::LastExtractTime,
+    }
+}
+
+fn find_source<'a>(
+    project: &'a Project,
+    name: &str,
+    setting: &[&str],
+    section: &mut Section<'_>,
+) -> Option<&'a SourceDefinition> {
+    section.accept(setting, project.source(name).map_err(|error| error.to_string()))
+}
+
+fn check_full_load(table: &TableSection, family: SourceFamily, section: &mut Section<'_>) {
+    match family {
+        SourceFamily::Database => {
+            let settings =
+                [("path", table.path.is_some()), ("sheet", table.sheet.is_some()), ("csv", table.csv.is_some())];
+            section.refuse(&[], &settings, "files, and this table's source is a database");
+            match (&table.query, &table.table) {
+                (Some(_), Some(_)) => section.report(&["table"], "give either `query` or `table`, not both"),
+                (None, None) => section.report(&[], "a table from a database needs `query` or `table`"),
+                _ => {}
+            }
+        }
+        SourceFamily::Files if table.query.is_some() || table.table.is_some() => {
+            let settings = [("query", table.query.is_some()), ("table", table.table.is_some())];
+            section.refuse(&[], &settings, "databases, and this source holds files (a SQLite file is `sqlite:PATH`)");
+        }
+        SourceFamily::Files if table.path.is_none() => section.report(&[], "a table from files needs `path`"),
+        SourceFamily::Files => {}
+        SourceFamily::Log => section.report(
+            &["source"],
+            "a broker gives no full load; use incremental = { strategy = \"log\", source = \"…\", topic = \"…\" }",
+        ),
+    }
+}
+
+fn refuse_other_strategies_settings(
+    changes: &TableIncremental,
+    strategy: Strategy,
+    family: SourceFamily,
+    section: &mut Section<'_>,
+) {
+    let mut refuse = |applies: bool, settings: &[(&str, bool)], purpose: &str| {
+        if !applies {
+            section.refuse(&["incremental"], settings, purpose);
+        }
+    };
+    let of_log = [
+        ("source", changes.source.is_some()),
+        ("topic", changes.topic.is_some()),
+        ("path", changes.path.is_some()),
+        ("deletes", changes.deletes.is_some()),
+        ("encodings", !changes.encodings.0.is_empty()),
+        ("follow", changes.follow.is_some()),
+    ];
+    refuse(strategy == Strategy::Log, &of_log, "the strategy `log`");
+    let of_update_file =
+        [("update_file", changes.update_file.is_some()), ("update_sheet", changes.update_sheet.is_some())];
+    refuse(strategy == Strategy::UpdateFile, &of_update_file, "the strategy `update_file`");
+    let of_file_names = [("format", changes.format.is_some())];
+    refuse(strategy == Strategy::FileNameTimestamp, &of_file_names, "the strategy `file_name_timestamp`");
+    let is_query = family == SourceFamily::Database && strategy != Strategy::Log;
+    refuse(is_query, &[("update_query", changes.update_query.is_some())], "tables that query a database for changes");
+    let has_position = !matches!(strategy, Strategy::Log | Strategy::UpdateFile);
+    refuse(has_position, &[("lookback", changes.lookback.is_some())], "strategies that go by a time or a value");
+}
+
+fn check_strategy(
+    changes: &TableIncremental,
+    strategy: Strategy,
+    table: &TableDefinition,
+    family: SourceFamily,
+    section: &mut Section<'_>,
+) {
+    let setting = ["incremental", "strategy"];
+    match (family, strategy) {
+        (SourceFamily::Database, Strategy::LastExtractTime | Strategy::MaxValue) if changes.update_query.is_none() => {
+            if table.query.is_some() {
+                section.report(&["incremental"], "with `query`, give an `update_query` that has `?` for the cursor");
+            } else if changes.column.is_none() && strategy == Strategy::LastExtractTime {
+                section.report(&["incremental"], "with `table`, give the `column` that tells when a row changed");
+            }
+        }
+        (SourceFamily::Files, Strategy::UpdateFile)
+            if changes.update_file.is_none() && changes.update_sheet.is_none() =>
+        {
+            section.report(&setting, "this strategy needs `update_file` or `update_sheet`");
+        }
+        (SourceFamily::Database, Strategy::UpdateFile | Strategy::FileNameTimestamp | Strategy::LastTransformTime) => {
+            section.report(
+                &setting,
+                format!("`{strategy}` is not for databases; use `last_extract_time`, `max_value` or `log`"),
+            );
+        }
+        (SourceFamily::Files, Strategy::MaxValue | Strategy::LastTransformTime) => section.report(
+            &setting,
+            format!("`{strategy}` is not for files; use `update_file`, `last_extract_time` or `file_name_timestamp`"),
+        ),
+        _ => {}
+    }
+}
+
+fn log_feed(project: &Project, changes: &TableIncremental, has_key: bool, section: &mut Section<'_>) -> LogFeed {
+    if !has_key {
+        section.report(&["incremental"], "a table that follows a change log needs a `key`");
+    }
+    let setting = ["incremental", "source"];
+    let source = changes.source.as_deref().and_then(|name| find_source(project, name, &setting, section));
+    let family = source.and_then(SourceDefinition::kind).map(SourceKind::family);
+    let objection = match (&changes.topic, &changes.path, family) {
+        _ if changes.source.is_none() => Some("the change log's `source` is missing"),
+        (Some(_), Some(_), _) | (None, None, _) => Some("a change log needs either `topic` or `path`"),
+        (Some(_), _, Some(SourceFamily::Database | SourceFamily::Files)) => {
+            Some("`topic` needs a kafka:// source; name one in `incremental.source`")
+        }
+        (_, Some(_), Some(SourceFamily::Database | SourceFamily::Log)) => {
+            Some("`path` needs a source of files; name one in `incremental.source`")
+        }
+        _ => None,
+    };
+    if let Some(objection) = objection {
+        section.report(&setting, objection);
+    }
+    LogFeed {
+        source: source.map(|source| source.name.clone()).unwrap_or_default(),
+        topic: changes.topic.clone(),
+        path: changes.path.clone(),
+        deletes: changes.deletes.unwrap_or_default(),
+        encodings: changes.encodings.0.iter().cloned().collect(),
+        follow: changes.follow.unwrap_or_default(),
+    }
+}
+
+fn csv_options(csv: CsvSection, section: &mut Section<'_>) -> CsvOptions {
+    if csv.delimiter.as_ref().is_some_and(|delimiter| delimiter.is_empty() || delimiter.contains(['\n', '\r'])) {
+        section.report(&["csv", "delimiter"], "`delimiter` must not be empty or hold a line break");
+    }
+    if !matches!(csv.decimal.as_deref(), None | Some("." | ",")) {
+        section.report(&["csv", "decimal"], "`decimal` is \".\" or \",\"");
+    }
+    CsvOptions {
+        // In single quotes TOML leaves `\t` as two characters.
+        delimiter: csv.delimiter.map(|delimiter| delimiter.replace("\\t", "\t")),
+        encoding: csv.encoding,
+        skip_rows: csv.skip_rows,
+        header: csv.header,
+        decimal: csv.decimal.and_then(|sign| sign.chars().next()),
+        date_format: csv.date_format,
+        null: csv.null.map(|spellings| spellings.0),
+    }
+}

@@ -1,0 +1,218 @@
+//! `schemas/<Schema>.toml`.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Entries, List, Parsed};
+use crate::{ColumnType, Deletes, Language, Lookback, MatchColumns, OnBadRow, Period, Strategy};
+
+/// A schema of a Siltline project.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SchemaFile {
+    /// Tables that are loaded from a source, by name.
+    pub tables: Entries<TableSection>,
+    /// Materialized views, by name.
+    pub views: Entries<ViewSection>,
+    /// Other names for tables and views.
+    pub aliases: Entries<AliasSection>,
+}
+
+/// Defines [`Shared`], and sections that have its fields after their own. Serde's `flatten` would
+/// do that too, but loses the lines of errors and lets unknown settings through.
+macro_rules! sections_with_shared_settings {
+    (shared $shared:tt $($name:ident $own:tt)*) => {
+        sections_with_shared_settings!(@shared $shared);
+        $(sections_with_shared_settings!(@section $name $own $shared);)*
+    };
+    (@shared { $($(#[$doc:meta])* $field:ident: $type:ty,)* }) => {
+        /// The settings that tables and views have in common.
+        pub(crate) struct Shared { $(pub $field: $type,)* }
+    };
+    (@section $name:ident { $($own:tt)* } { $($(#[$doc:meta])* $field:ident: $type:ty,)* }) => {
+        #[derive(Default, Deserialize, JsonSchema)]
+        #[serde(default, deny_unknown_fields)]
+        pub(crate) struct $name { $($own)* $($(#[$doc])* $field: $type,)* }
+
+        impl $name {
+            pub fn take_shared(&mut self) -> Shared {
+                Shared { $($field: std::mem::take(&mut self.$field),)* }
+            }
+        }
+    };
+}
+
+sections_with_shared_settings! {
+    shared {
+        /// The columns that identify a row. Without a key, every extracted row is appended.
+        key: List<String>,
+        /// Types by column, overriding what the source gives or what is inferred.
+        columns: Entries<Parsed<ColumnType>>,
+        /// Columns that are never stored, spilled or shown in a message.
+        exclude: List<String>,
+        /// Whether a column name that differs only in case matches. Default: `ignore_case`.
+        match_columns: Option<MatchColumns>,
+        /// Whether a bad row fails the load, or goes to `_rejected/`. Default: `fail`.
+        on_bad_row: Option<OnBadRow>,
+        /// Make full jobs skip this object once it has data. Default: false.
+        skip_full_loads: bool,
+        /// Overrides the project's `always_compact`.
+        always_compact: Option<bool>,
+        /// Further columns, as SQL expressions by name.
+        formulas: Entries<String>,
+        /// A SQL condition. Rows that fail it are hidden from queries, and stay in storage.
+        load_filter: Option<String>,
+        /// Links to parent objects.
+        joins: List<JoinSection>,
+        /// Precompute keys, formulas, filter and joins, and serve the object from memory. Default: false.
+        optimized: bool,
+        /// What `silt purge` deletes.
+        purge: Option<PurgeSection>,
+        /// How long after its last successful load the object counts as stale.
+        stale_after: Option<Parsed<Period>>,
+    }
+    TableSection {
+        /// The source of the full load. Only a table that is built from a change log may have none.
+        pub source: Option<String>,
+        /// The SQL query of the full load.
+        pub query: Option<String>,
+        /// A database table, in place of `query`: Siltline writes the queries.
+        pub table: Option<String>,
+        /// A file, a folder (searched recursively) or a glob, within a file source.
+        pub path: Option<String>,
+        /// The sheet of a workbook.
+        pub sheet: Option<String>,
+        /// Overrides what is detected in text files.
+        pub csv: Option<CsvSection>,
+        /// How changes are found. Without it, every load is a full load.
+        pub incremental: Option<TableIncremental>,
+    }
+    ViewSection {
+        /// The script's language. Default: `sql`.
+        pub language: Option<Language>,
+        /// The script of the full load.
+        pub script: Option<String>,
+        /// A file that holds the script, relative to the project.
+        pub script_file: Option<String>,
+        /// How changes are found. Without it, every load is a full load.
+        pub incremental: Option<ViewIncremental>,
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct AliasSection {
+    /// The table or view, as `Schema.object`.
+    pub of: String,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct CsvSection {
+    /// The text between fields.
+    pub delimiter: Option<String>,
+    /// Such as `utf-8`, `utf-16le` or `windows-1252`.
+    pub encoding: Option<String>,
+    /// Lines to pass over before the header.
+    pub skip_rows: Option<usize>,
+    /// Whether the first row names the columns.
+    pub header: Option<bool>,
+    /// The decimal sign: `.` or `,`.
+    pub decimal: Option<String>,
+    /// How dates are spelled, such as `dd/MM/yyyy`.
+    pub date_format: Option<String>,
+    /// The spellings of NULL.
+    pub null: Option<List<String>>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct TableIncremental {
+    /// Default: `update_file` with an update file or sheet, `log` with a topic, and else `last_extract_time`.
+    pub strategy: Option<Strategy>,
+    /// The cursor column: a timestamp, date or integer that rises when a row changes.
+    pub column: Option<String>,
+    /// The query for changed rows, with `?` for the cursor.
+    pub update_query: Option<String>,
+    /// A file of new and changed rows.
+    pub update_file: Option<String>,
+    /// A sheet of new and changed rows.
+    pub update_sheet: Option<String>,
+    /// How file names spell their time, such as `MM-dd-yyyy` or `epoch`. Year-first forms need none.
+    pub format: Option<String>,
+    /// A duration, or a number for integers, that is taken off the cursor.
+    pub lookback: Option<Lookback>,
+    /// Re-read ties and stay behind open transactions. Needs a key. Default: true.
+    pub cautious: Option<bool>,
+    /// The source of the change log.
+    pub source: Option<String>,
+    /// The Kafka topic of the change log.
+    pub topic: Option<String>,
+    /// A file or folder of saved change events, in place of `topic`.
+    pub path: Option<String>,
+    /// Whether a delete event removes the row, or sets its column `_deleted`. Default: `remove`.
+    pub deletes: Option<Deletes>,
+    /// By column, how events without schemas encode it, such as `MicroTime`.
+    pub encodings: Entries<String>,
+    /// Have `silt serve` keep following the change log. Default: false.
+    pub follow: Option<bool>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ViewIncremental {
+    /// `last_transform_time` (the default) or `max_value`.
+    pub strategy: Option<Strategy>,
+    /// The cursor column: a timestamp, date or integer that rises when a row changes.
+    pub column: Option<String>,
+    /// The script for changed rows, with `?` for the cursor.
+    pub script: Option<String>,
+    /// A file that holds that script, relative to the project.
+    pub script_file: Option<String>,
+    /// A duration, or a number for integers, that is taken off the cursor.
+    pub lookback: Option<Lookback>,
+    /// Re-read ties and stay behind the cursors of changed inputs. Needs a key. Default: true.
+    pub cautious: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct JoinSection {
+    /// The parent, as `Schema.object`.
+    pub parent: String,
+    /// This object's columns, each with the column of the parent's key that it equals.
+    pub on: Entries<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct PurgeSection {
+    /// Keep only the rows of a recent stretch of time.
+    pub window: Option<WindowSection>,
+    /// A SQL condition. Rows for which it is false are deleted.
+    pub retain: Option<String>,
+    /// Delete the rows that match a row of another object.
+    pub exclusion: List<ExclusionSection>,
+    /// A SQL condition. Rows that meet it survive every rule.
+    pub hold: Option<String>,
+    /// Drop incoming rows that the last purge would delete. Default: true.
+    pub keep_out: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct WindowSection {
+    /// A date or timestamp column.
+    pub column: String,
+    /// How far back rows are kept.
+    pub keep: Parsed<Period>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ExclusionSection {
+    /// The table or view that lists what to delete, as `Schema.object`.
+    pub set: String,
+    /// This object's columns, each with the column of the set that it must equal.
+    pub on: Entries<String>,
+}

@@ -1,0 +1,182 @@
+//! Kinds of values that several settings share.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use chrono_tz::{TZ_VARIANTS, Tz};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
+use serde::de::{Error, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use crate::name::unknown;
+use crate::{ColumnType, Lookback, Period, Size};
+
+/// Gives a type a JSON Schema that is written out wherever the type is used.
+macro_rules! inline_schema {
+    ($type:ty $(, $parameter:ident)?; $generator:pat => $schema:expr) => {
+        impl$(<$parameter: JsonSchema>)? JsonSchema for $type {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> Cow<'static, str> {
+                std::any::type_name::<Self>().into()
+            }
+
+            fn json_schema($generator: &mut SchemaGenerator) -> Schema {
+                $schema
+            }
+        }
+    };
+}
+
+inline_schema!(Parsed<Period>; _ => json_schema!({ "type": "string", "format": "silt-duration" }));
+inline_schema!(Parsed<Size>; _ => json_schema!({ "type": "string", "format": "silt-size" }));
+inline_schema!(Parsed<Zone>; _ => json_schema!({ "type": "string" }));
+inline_schema!(Parsed<ColumnType>; _ => json_schema!({ "type": "string" }));
+inline_schema!(Lookback; _ => json_schema!({ "type": ["string", "integer"] }));
+inline_schema!(Options; _ => json_schema!({ "type": "object" }));
+inline_schema!(Entries<T>, T; generator => {
+    json_schema!({ "type": "object", "additionalProperties": generator.subschema_for::<T>() })
+});
+inline_schema!(List<T>, T; generator => {
+    let item = generator.subschema_for::<T>();
+    json_schema!({ "anyOf": [{ "type": "array", "items": item }, item] })
+});
+
+/// A value that is written as text.
+pub(crate) struct Parsed<T>(pub T);
+
+impl<'de, T: FromStr<Err = String>> Deserialize<'de> for Parsed<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = match toml::Value::deserialize(deserializer)? {
+            toml::Value::String(text) => text,
+            other => other.to_string(),
+        };
+        text.parse().map(Self).map_err(D::Error::custom)
+    }
+}
+
+pub(crate) struct Zone(pub Tz);
+
+impl FromStr for Zone {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let zone = TZ_VARIANTS.iter().find(|zone| zone.name().eq_ignore_ascii_case(text.trim()));
+        zone.copied().map(Self).ok_or_else(|| {
+            let unknown = unknown("time zone", text, &TZ_VARIANTS.map(Tz::name));
+            if unknown.ends_with('?') { unknown } else { unknown + "; write one like UTC or Europe/Berlin" }
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for Lookback {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let lookback = match toml::Value::deserialize(deserializer)? {
+            toml::Value::Integer(number) if number >= 0 => Ok(Self::Number(number)),
+            toml::Value::String(text) => text
+                .parse::<u32>()
+                .map(|number| Self::Number(number.into()))
+                .or_else(|_| text.parse().map(Self::Period)),
+            _ => Err("`lookback` is a duration such as \"15m\", or a whole number that is not negative".to_owned()),
+        };
+        lookback.map_err(D::Error::custom)
+    }
+}
+
+/// Driver settings as text. Unquoted dotted names, which TOML reads as nested tables, are joined up again.
+#[derive(Default)]
+pub(crate) struct Options(pub BTreeMap<String, String>);
+
+impl Options {
+    fn insert(&mut self, prefix: &str, table: toml::Table) {
+        for (name, value) in table {
+            let name = format!("{prefix}{name}");
+            match value {
+                toml::Value::Table(inner) => self.insert(&format!("{name}."), inner),
+                toml::Value::String(text) => self.0.extend([(name, text)]),
+                other => self.0.extend([(name, other.to_string())]),
+            }
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Options {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut options = Self::default();
+        options.insert("", toml::Table::deserialize(deserializer)?);
+        Ok(options)
+    }
+}
+
+/// A table's entries in the order of the file.
+pub(crate) struct Entries<T>(pub Vec<(String, T)>);
+
+impl<T> Default for Entries<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Entries<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Entries<T> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a table of named entries")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(entry) = map.next_entry()? {
+            self.0.push(entry);
+        }
+        Ok(self)
+    }
+}
+
+/// A list, for which a single value may stand.
+pub(crate) struct List<T>(pub Vec<T>);
+
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ListVisitor(PhantomData)).map(Self)
+    }
+}
+
+struct ListVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
+    type Value = Vec<T>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Vec<T>, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(map)).map(|only| vec![only])
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Vec<T>, E> {
+        T::deserialize(StrDeserializer::new(text)).map(|only| vec![only])
+    }
+}
