@@ -1,1 +1,9 @@
-//! Remote file stores, and tables on object storage.
+//! Sources on buckets and file servers, and tables on object storage.
+
+mod conformance;
+mod oauth;
+mod servers;
+mod sources;
+mod storage;
+
+pub use servers::S3;
