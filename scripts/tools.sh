@@ -1,6 +1,7 @@
-# Sourced by scripts/test and bench/run: installs what they need, and only what is missing.
+# Sourced by the other scripts and by bench/run: where tools go, and how Python environments are made.
 
 export SILT_TEST_TOOLS=${SILT_TEST_TOOLS:-$HOME/.cache/siltline-tests}
+export PATH=$PATH:$SILT_TEST_TOOLS/conda/bin
 mkdir -p "$SILT_TEST_TOOLS"
 
 say() { echo "==> $*" >&2; }
