@@ -1,1 +1,0 @@
-//! Casts that change no value.

@@ -1,0 +1,90 @@
+//! Casts that change no value: one that does not fit is reported, never rounded or wrapped.
+
+mod nested;
+mod text;
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, make_array, new_null_array};
+use arrow::compute::kernels::cmp::distinct;
+use arrow::compute::{can_cast_types, cast as arrow_cast, nullif};
+use arrow::datatypes::{DataType, TimeUnit, TimestampMicrosecondType, TimestampNanosecondType};
+use arrow::error::ArrowError;
+
+pub use text::{is_code, value_text};
+
+#[derive(Debug)]
+pub struct Cast {
+    /// The values in the wanted type. What it holds in the rows of `misfits` means nothing.
+    pub array: ArrayRef,
+    /// Rows whose value the wanted type cannot hold, ascending.
+    pub misfits: Vec<usize>,
+    /// Timestamps that lost digits beyond microseconds, the finest that Delta stores.
+    pub cut_to_microseconds: usize,
+}
+
+impl Cast {
+    fn exact(array: ArrayRef) -> Self {
+        Self { array, misfits: Vec::new(), cut_to_microseconds: 0 }
+    }
+
+    /// For conversions that give NULL where they fail.
+    fn nulls_are_misfits(source: &dyn Array, array: ArrayRef) -> Self {
+        let misfits = if array.null_count() == source.null_count() {
+            Vec::new()
+        } else {
+            (0..source.len()).filter(|&row| source.is_valid(row) && array.is_null(row)).collect()
+        };
+        Self { array, misfits, cut_to_microseconds: 0 }
+    }
+}
+
+/// Casts any Arrow array to a stored type (see [`crate::types`]). A timestamp that gains or loses
+/// its zone is taken to be in UTC; a caller that does not know it to be must refuse that first.
+pub fn cast(source: &ArrayRef, to: &DataType) -> Result<Cast, ArrowError> {
+    use DataType::*;
+    let from = source.data_type();
+    let via = |step: &DataType| cast(&arrow_cast(source, step)?, to);
+    let converted = match (from, to) {
+        _ if from == to => return Ok(Cast::exact(Arc::clone(source))),
+        (Null, _) => return Ok(Cast::exact(new_null_array(to, source.len()))),
+        (Dictionary(_, values), _) => return via(values),
+        (RunEndEncoded(_, values), _) => return via(values.data_type()),
+        (LargeUtf8 | Utf8View, _) => return via(&Utf8),
+        (LargeBinary | BinaryView | FixedSizeBinary(_), _) => return via(&Binary),
+        (Float16, _) => return via(&Float32),
+        (LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _), _) => {
+            return via(&List(Arc::clone(item)));
+        }
+        (List(_), List(_)) | (Struct(_), Struct(_)) | (Map(..), Map(..)) => return nested::cast(source, to),
+        (Timestamp(TimeUnit::Nanosecond, zone), Timestamp(..) | Date32) => {
+            let nanos = source.as_primitive::<TimestampNanosecondType>();
+            let micros = nanos.unary::<_, TimestampMicrosecondType>(|value| value.div_euclid(1000));
+            let micros: ArrayRef = Arc::new(micros.with_timezone_opt(zone.clone()));
+            let cut_to_microseconds = nanos.iter().flatten().filter(|value| value % 1000 != 0).count();
+            return Ok(Cast { cut_to_microseconds, ..cast(&micros, to)? });
+        }
+        (Timestamp(unit, _), Timestamp(_, zone)) => {
+            let relabelled = source.to_data().into_builder().data_type(Timestamp(*unit, zone.clone())).build()?;
+            arrow_cast(&make_array(relabelled), to)?
+        }
+        (_, Utf8) => text::format(source)?,
+        (Utf8, _) => return text::parse(source, to),
+        (Float32, Float64) | (Int8 | Int16 | Int32, Int32 | Int64) => arrow_cast(source, to)?,
+        // Binary and decimal fractions are the same value if their shortest spellings agree.
+        (Float32 | Float64, Decimal128(..)) => return text::parse(&text::format(source)?, to),
+        (_, Float32 | Float64) if from.is_numeric() && !from.is_integer() => text::same_spelling(source, to)?,
+        _ if same_family(from, to) && can_cast_types(from, to) && can_cast_types(to, from) => {
+            let converted = arrow_cast(source, to)?;
+            nullif(&converted, &distinct(source, &arrow_cast(&converted, from)?)?)?
+        }
+        _ => new_null_array(to, source.len()),
+    };
+    Ok(Cast::nulls_are_misfits(source, converted))
+}
+
+fn same_family(from: &DataType, to: &DataType) -> bool {
+    let is_number = |kind: &DataType| kind.is_numeric() || *kind == DataType::Boolean;
+    let is_time = |kind: &DataType| matches!(kind, DataType::Date32 | DataType::Date64 | DataType::Timestamp(..));
+    (is_number(from) && is_number(to)) || (is_time(from) && is_time(to))
+}

@@ -1,0 +1,125 @@
+//! Values to text, and text in its standard spellings to values.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Decimal128Array, StringArray, new_null_array};
+use arrow::compute::{cast as arrow_cast, nullif};
+use arrow::datatypes::{DataType, Field};
+use arrow::error::ArrowError;
+use arrow::json::writer::{EncoderOptions, make_encoder};
+use arrow::util::display::array_value_to_string;
+
+use super::Cast;
+use crate::types;
+
+/// One value as text, for messages and rejected rows.
+pub fn value_text(array: &dyn Array, row: usize) -> Option<String> {
+    let is_null = array.logical_nulls().is_some_and(|nulls| nulls.is_null(row));
+    (!is_null).then(|| array_value_to_string(array, row).unwrap_or_else(|_| "(unprintable)".into()))
+}
+
+/// Whether text is digits that a number would not keep: `08001`, `+4930123`.
+pub fn is_code(text: &str) -> bool {
+    let digits = text.strip_prefix('+').unwrap_or(text);
+    let has_prefix = digits.len() < text.len() || (digits.len() > 1 && digits.starts_with('0'));
+    has_prefix && !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Nested values become JSON. Bytes that are not UTF-8 become NULL.
+pub(super) fn format(source: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+    if !source.data_type().is_nested() {
+        return arrow_cast(source, &DataType::Utf8);
+    }
+    let field = Arc::new(Field::new("value", source.data_type().clone(), true));
+    let options = EncoderOptions::default().with_explicit_nulls(true);
+    let mut encoder = make_encoder(&field, source, &options)?;
+    let texts = (0..source.len()).map(|row| {
+        source.is_valid(row).then(|| {
+            let mut json = Vec::new();
+            encoder.encode(row, &mut json);
+            String::from_utf8_lossy(&json).into_owned()
+        })
+    });
+    Ok(Arc::new(texts.collect::<StringArray>()))
+}
+
+pub(super) fn parse(source: &ArrayRef, to: &DataType) -> Result<Cast, ArrowError> {
+    let trimmed: StringArray = source.as_string::<i32>().iter().map(|text| text.map(str::trim)).collect();
+    let decimals = |digits: u8, scale: i8| -> Result<ArrayRef, ArrowError> {
+        let values = trimmed.iter().map(|text| Number::parse(text?)?.scaled(digits, scale));
+        Ok(Arc::new(values.collect::<Decimal128Array>().with_precision_and_scale(digits, scale)?))
+    };
+    let mut cut_to_microseconds = 0;
+    let parsed = match to {
+        DataType::Decimal128(digits, scale) => decimals(*digits, *scale)?,
+        DataType::Int32 | DataType::Int64 => arrow_cast(&decimals(19, 0)?, to)?,
+        DataType::Boolean | DataType::Float32 | DataType::Float64 => arrow_cast(&trimmed, to)?,
+        DataType::Binary => arrow_cast(source, to)?,
+        DataType::Timestamp(_, zone) => {
+            cut_to_microseconds = trimmed.iter().flatten().filter(|text| is_finer_than_microseconds(text)).count();
+            let loses_zone: BooleanArray = trimmed.iter().map(|text| Some(zone.is_none() && has_zone(text?))).collect();
+            nullif(&arrow_cast(&trimmed, to)?, &loses_zone)?
+        }
+        DataType::Date32 => super::cast(&parse(source, &types::timestamp())?.array, to)?.array,
+        _ => new_null_array(to, source.len()),
+    };
+    Ok(Cast { cut_to_microseconds, ..Cast::nulls_are_misfits(source, parsed) })
+}
+
+fn has_zone(timestamp: &str) -> bool {
+    let time = timestamp.as_bytes().get("2000-01-01T".len()..).unwrap_or_default();
+    time.iter().any(|byte| matches!(byte, b'+' | b'-') || byte.is_ascii_alphabetic())
+}
+
+fn is_finer_than_microseconds(timestamp: &str) -> bool {
+    let fraction = timestamp.split_once('.').map_or("", |(_, fraction)| fraction);
+    fraction.bytes().take_while(u8::is_ascii_digit).skip(6).any(|digit| digit != b'0')
+}
+
+/// Casts a fraction to a float type, giving NULL where the float spells another number.
+pub(super) fn same_spelling(source: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
+    let before = format(source)?;
+    let floats = arrow_cast(&before, to)?;
+    let after = format(&floats)?;
+    let pairs = before.as_string::<i32>().iter().zip(after.as_string::<i32>());
+    let changed: BooleanArray =
+        pairs.map(|(before, after)| Some(Number::parse(before?) != Number::parse(after?))).collect();
+    nullif(&floats, &changed)
+}
+
+/// A decimal number, `digits` × 10^`exponent`, without zeros at either end of `digits`.
+#[derive(Debug, PartialEq)]
+struct Number {
+    negative: bool,
+    digits: String,
+    exponent: i64,
+}
+
+impl Number {
+    fn parse(text: &str) -> Option<Self> {
+        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+        let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let all = [whole, fraction].concat();
+        if all.is_empty() || !all.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        let trailing_zeros = all.len() - all.trim_end_matches('0').len();
+        let exponent = i64::from(exponent.parse::<i32>().ok()?) - fraction.len() as i64 + trailing_zeros as i64;
+        let digits = all.trim_matches('0').to_owned();
+        let is_zero = digits.is_empty();
+        Some(Self { negative: text.starts_with('-') && !is_zero, digits, exponent: if is_zero { 0 } else { exponent } })
+    }
+
+    fn scaled(&self, max_digits: u8, scale: i8) -> Option<i128> {
+        if self.digits.is_empty() {
+            return Some(0);
+        }
+        let zeros = u32::try_from(self.exponent + i64::from(scale)).ok()?;
+        if self.digits.len() + zeros as usize > usize::from(max_digits) {
+            return None;
+        }
+        let magnitude = self.digits.parse::<i128>().ok()? * 10_i128.pow(zeros);
+        Some(if self.negative { -magnitude } else { magnitude })
+    }
+}
