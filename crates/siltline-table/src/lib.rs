@@ -1,1 +1,38 @@
-//! One Delta table on storage, with its key index.
+//! One Delta table on storage: its log, Parquet files, deletion vectors and key index.
+//!
+//! Anyone may take a [`Snapshot`] of a [`Table`] and read it. Whoever writes takes the table's lock
+//! ([`Locked`]) and stages changes in a [`Transaction`], which becomes one commit or nothing.
+
+mod commit;
+mod compact;
+mod data;
+mod error;
+mod index;
+mod lease;
+mod lock;
+mod log;
+mod resolve;
+mod rewrite;
+mod rollback;
+mod state;
+mod storage;
+mod table;
+mod transaction;
+mod vacuum;
+
+pub use compact::{Compacted, Maintenance};
+pub use data::{Batches, ColumnStatistics, DataFile, FileStatistics, read_parquet, without_rows};
+pub use error::TableError;
+pub use index::{Change, Sorted, Sorter};
+pub use lock::Locked;
+pub use log::Snapshot;
+pub use log::schema::to_json as schema_json;
+pub use resolve::{Resolved, RowWriter, Written};
+pub use rewrite::{RewriteTask, Rewriter};
+pub use state::{FORMAT_VERSION, Identity, State};
+pub use storage::{Storage, StoredObject};
+pub use table::Table;
+pub use transaction::Transaction;
+pub use vacuum::Vacuumed;
+
+pub type Result<T> = std::result::Result<T, TableError>;

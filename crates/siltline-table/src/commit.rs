@@ -1,0 +1,160 @@
+//! Turns a transaction into one Delta commit.
+
+use std::collections::HashSet;
+
+use bytes::Bytes;
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::data::deletion_vector::VectorFile;
+use crate::error::optional;
+use crate::index::IndexState;
+use crate::log::actions::{self, Action, Domain, Metadata, Protocol};
+use crate::log::{commit_path, schema};
+use crate::state::DOMAIN;
+use crate::transaction::REWRITTEN_FOLDER;
+use crate::{DataFile, FORMAT_VERSION, Result, Snapshot, TableError, Transaction};
+
+const DELETION_VECTORS_PROPERTY: &str = "delta.enableDeletionVectors";
+
+impl Transaction<'_> {
+    /// Commits, unless nothing has changed, and gives the table as it then is. `operation` is what
+    /// Delta's history shows. On an error, the commit either was not made or was made whole.
+    pub fn commit(mut self, operation: &str) -> Result<Snapshot> {
+        self.store_files()?;
+        self.with_index(Self::merge_runs)?;
+        self.outbox.flush()?;
+
+        let metadata = self.metadata();
+        let protocol = Protocol::new(self.deletion_vectors, schema::has_zoneless_timestamp(&self.schema));
+        self.update_state(&metadata);
+        let base = self.locked.snapshot.as_ref();
+        let mut actions = Vec::new();
+        if base.is_none_or(|base| base.header.protocol != protocol) {
+            actions.push(Action { protocol: Some(protocol), ..Action::default() });
+        }
+        if base.is_none_or(|base| base.header.metadata != metadata) {
+            actions.push(Action { meta_data: Some(metadata), ..Action::default() });
+        }
+        actions.extend(self.file_actions());
+        if let Some(base) = base.filter(|base| actions.is_empty() && *base.state() == self.state) {
+            return Ok(base.clone());
+        }
+        let domain =
+            Domain { domain: DOMAIN.into(), configuration: serde_json::to_string(&self.state)?, removed: false };
+        actions.push(Action { domain_metadata: Some(domain), ..Action::default() });
+        let info = json!({
+            "timestamp": self.table.now_ms(),
+            "operation": operation,
+            "operationParameters": {},
+            "engineInfo": concat!("Siltline/", env!("CARGO_PKG_VERSION")),
+            "txnId": Uuid::new_v4().to_string(),
+        });
+        actions.insert(0, Action { commit_info: Some(info), ..Action::default() });
+        self.publish(actions)
+    }
+
+    pub(crate) fn send_held(&mut self) -> Result<()> {
+        for staged in &mut self.files {
+            if let Some(content) = staged.held.take() {
+                self.outbox.send(&self.table, &staged.file.path, content)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts writing whatever the files' new state needs: held files, and deletion vectors or rewrites.
+    fn store_files(&mut self) -> Result<()> {
+        self.files.retain(|staged| staged.live_count() > 0);
+        self.send_held()?;
+        if self.rows_changed && self.folder == self.increment_folder() {
+            self.state.increment += 1;
+        }
+        if !self.deletion_vectors {
+            let with_dead_rows = self.files.iter().filter(|staged| staged.dead_count() > 0);
+            let paths: HashSet<String> = with_dead_rows.map(|staged| staged.file.path.clone()).collect();
+            self.folder = REWRITTEN_FOLDER.to_owned();
+            return self.rewrite(|file| paths.contains(&file.path), None);
+        }
+        let mut vectors = VectorFile::new(&self.folder);
+        for staged in self.files.iter_mut().filter(|staged| staged.dead_count() > staged.file.dead_count()) {
+            let vector = vectors.add(staged.dead_rows(&self.table)?)?;
+            staged.file.set_deletion_vector(vector)?;
+        }
+        vectors.finish().map_or(Ok(()), |(path, content)| self.outbox.send(&self.table, &path, content.into()))
+    }
+
+    fn metadata(&self) -> Metadata {
+        let mut metadata = match &self.locked.snapshot {
+            Some(base) => base.header.metadata.clone(),
+            None => Metadata {
+                id: Uuid::new_v4().to_string(),
+                created_time: Some(self.table.now_ms()),
+                ..Metadata::default()
+            },
+        };
+        metadata.schema_string = schema::to_json(&self.schema);
+        if self.deletion_vectors {
+            metadata.configuration.insert(DELETION_VECTORS_PROPERTY.into(), Some("true".into()));
+        } else {
+            metadata.configuration.remove(DELETION_VECTORS_PROPERTY);
+        }
+        metadata
+    }
+
+    fn update_state(&mut self, metadata: &Metadata) {
+        self.state.format = FORMAT_VERSION;
+        if self.rows_changed {
+            self.state.rows_changed_at = self.next_commit();
+        }
+        self.state.index = (!self.runs.is_empty()).then(|| IndexState {
+            fingerprint: Snapshot::fingerprint(&metadata.schema_string, self.files.iter().map(|staged| &staged.file)),
+            runs: self.runs.iter().map(|run| run.info.clone()).collect(),
+        });
+    }
+
+    fn file_actions(&self) -> Vec<Action> {
+        let identity = |file: &DataFile| (file.path.clone(), file.dead_rows_id());
+        let before = self.locked.snapshot.as_ref().map_or(&[][..], Snapshot::files);
+        let after = self.files.iter().map(|staged| &staged.file);
+        let (old, new): (HashSet<_>, HashSet<_>) =
+            (before.iter().map(identity).collect(), after.clone().map(identity).collect());
+        let (data_change, now_ms) = (self.rows_changed, self.table.now_ms());
+        let removed = before.iter().filter(|file| !new.contains(&identity(file)));
+        let added = after.filter(|file| !old.contains(&identity(file)));
+        removed
+            .map(|file| Action { remove: Some(file.to_remove(data_change, now_ms)), ..Action::default() })
+            .chain(added.map(|file| Action { add: Some(file.to_add(data_change)), ..Action::default() }))
+            .collect()
+    }
+
+    fn publish(self, actions: Vec<Action>) -> Result<Snapshot> {
+        let (storage, commit) = (&self.table.storage, self.next_commit());
+        let (path, lines) = (commit_path(commit), Bytes::from(actions::to_lines(&actions)?));
+        let next = Snapshot::after(self.locked.snapshot.as_ref(), actions, storage)?;
+        self.table.check_cancelled()?;
+        self.locked.check_held()?;
+
+        // From here on the commit may exist, or come to, whatever the answer; so nothing is deleted
+        // on the way out. A retried request can even report our own commit as someone else's.
+        let mut created = self.outbox.take_created();
+        let outcome = storage.put_new(&path, lines.clone());
+        if !matches!(outcome, Ok(true)) {
+            match (optional(storage.get(&path)), outcome) {
+                (Ok(Some(found)), _) if found == lines => {}
+                (Ok(Some(_)), _) => {
+                    self.discard(created, |_| false);
+                    return Err(TableError::Conflict { url: storage.url_of(""), commit });
+                }
+                (_, Err(error)) | (Err(error), _) => return Err(error),
+                (Ok(None), Ok(_)) => return Err(TableError::Conflict { url: storage.url_of(""), commit }),
+            }
+        }
+        // Only the lock's holder reads the index, so replaced runs can go at once.
+        created.extend(self.locked.snapshot.iter().flat_map(Snapshot::index_paths));
+        let kept: HashSet<String> = next.data_paths().chain(next.index_paths()).collect();
+        self.discard(created, |path| kept.contains(path));
+        self.locked.snapshot = Some(next.clone());
+        Ok(next)
+    }
+}

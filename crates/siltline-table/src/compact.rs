@@ -1,0 +1,114 @@
+//! Compaction, and the upkeep that follows a load.
+
+use std::collections::HashSet;
+
+use chrono::{DateTime, Utc};
+
+use crate::data::writer::MOST_FILE_ROWS;
+use crate::index::similar_sizes;
+use crate::log::checkpoint;
+use crate::{DataFile, Locked, Result, Rewriter, Snapshot};
+
+const COMMITS_PER_CHECKPOINT: u64 = 10;
+const MOST_SMALL_FILES: usize = 32;
+/// A file is rewritten once this share of its rows is dead, and they are enough to matter.
+const MOST_DEAD_PERCENT: u64 = 20;
+const FEW_DEAD_ROWS: u64 = 10_000;
+/// Vacuum lists the whole table, so it runs only this often per span of `keep_history`.
+const VACUUMS_PER_HISTORY: i32 = 8;
+pub(crate) const VACUUM_MARKER: &str = "_last_vacuum";
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Compacted {
+    pub files_removed: usize,
+    pub files_added: usize,
+    pub dead_rows_dropped: u64,
+}
+
+/// The settings of the upkeep that follows a commit.
+#[derive(Debug, Clone, Copy)]
+pub struct Maintenance {
+    /// Now less `keep_history`.
+    pub horizon: DateTime<Utc>,
+}
+
+impl Locked {
+    /// Merges small files and drops all dead rows. With `always_compact` the table stops declaring
+    /// deletion vectors.
+    pub fn compact(&mut self, always_compact: bool, engine: Option<&dyn Rewriter>) -> Result<Compacted> {
+        let files = self.snapshot.as_ref().map_or(&[][..], Snapshot::files);
+        let mut chosen: Vec<&DataFile> =
+            files.iter().filter(|file| file.dead_count() > 0 || self.is_small(file)).collect();
+        if matches!(chosen[..], [only] if only.dead_count() == 0) {
+            chosen.clear();
+        }
+        let chosen = chosen.into_iter().map(|file| file.path.clone()).collect();
+        self.compact_files(&chosen, Some(!always_compact), engine)
+    }
+
+    /// Compacts, checkpoints and vacuums, each only when it is due. The table is whole either way,
+    /// so a failure here is no failure of the load.
+    pub fn maintain(&mut self, maintenance: Maintenance) -> Result<()> {
+        let due = self.due_for_compaction();
+        if !due.is_empty() {
+            self.compact_files(&due, None, None)?;
+        }
+        let Some(snapshot) =
+            self.snapshot.as_mut().filter(|last| last.commits_since_checkpoint >= COMMITS_PER_CHECKPOINT)
+        else {
+            return Ok(());
+        };
+        checkpoint::publish(&self.table.storage, snapshot)?;
+        snapshot.commits_since_checkpoint = 0;
+        let now = self.table.context.clock.now();
+        let pause = (now - maintenance.horizon) / VACUUMS_PER_HISTORY;
+        if self.table.read_time(VACUUM_MARKER)?.is_none_or(|last| last > now || now - last >= pause) {
+            self.vacuum(maintenance.horizon)?;
+        }
+        Ok(())
+    }
+
+    fn is_small(&self, file: &DataFile) -> bool {
+        file.size_bytes < self.table.target_file_bytes() as u64 / 4 && file.rows < MOST_FILE_ROWS as u64 / 4
+    }
+
+    fn due_for_compaction(&self) -> HashSet<String> {
+        let files = self.snapshot.as_ref().map_or(&[][..], Snapshot::files);
+        let mut small: Vec<&DataFile> = files.iter().filter(|file| self.is_small(file)).collect();
+        small.sort_by_key(|file| file.size_bytes);
+        let merged = if small.len() > MOST_SMALL_FILES {
+            similar_sizes(small.iter().map(|file| file.size_bytes)).max(MOST_SMALL_FILES / 2)
+        } else {
+            0
+        };
+        // Evenly spread updates wear all files out at once; a few per load keeps any one load short.
+        let is_worn = |file: &&DataFile| {
+            file.dead_count() >= FEW_DEAD_ROWS && file.dead_count() * 100 >= file.rows * MOST_DEAD_PERCENT
+        };
+        let worn = files.iter().filter(is_worn).take(self.table.context.threads);
+        small.into_iter().take(merged).chain(worn).map(|file| file.path.clone()).collect()
+    }
+
+    fn compact_files(
+        &mut self,
+        paths: &HashSet<String>,
+        deletion_vectors: Option<bool>,
+        engine: Option<&dyn Rewriter>,
+    ) -> Result<Compacted> {
+        let Some(before) = self.snapshot.clone() else { return Ok(Compacted::default()) };
+        let mut transaction = self.begin();
+        transaction.deletion_vectors = deletion_vectors.unwrap_or(transaction.deletion_vectors);
+        transaction.rewrite(|file| paths.contains(&file.path), engine)?;
+        let after = transaction.commit("OPTIMIZE")?;
+        Ok(Compacted {
+            files_removed: paths.len(),
+            files_added: after.files().len() + paths.len() - before.files().len(),
+            dead_rows_dropped: before
+                .files()
+                .iter()
+                .filter(|file| paths.contains(&file.path))
+                .map(DataFile::dead_count)
+                .sum(),
+        })
+    }
+}

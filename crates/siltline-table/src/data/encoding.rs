@@ -1,0 +1,50 @@
+//! Chooses each column's Parquet encoding from a file's first batch.
+//!
+//! Trying a dictionary on everything, as Parquet writers do by default, spends most of a load's
+//! time on hashing values that never repeat.
+
+use std::collections::HashSet;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::DataType;
+use parquet::basic::{Compression, Encoding};
+use parquet::file::properties::WriterProperties;
+use parquet::schema::types::ColumnPath;
+use siltline_change::hash;
+
+const SAMPLE_ROWS: usize = 2048;
+const ROW_GROUP_ROWS: usize = 256 * 1024;
+/// Decimals with more digits are not stored as integers.
+const INTEGER_DECIMAL_DIGITS: u8 = 18;
+
+pub(super) fn properties(first: &RecordBatch) -> WriterProperties {
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
+        .set_write_batch_size(4096);
+    for (field, column) in first.schema_ref().fields().iter().zip(first.columns()) {
+        let path = || ColumnPath::new(vec![field.name().clone()]);
+        let bit_packs = match field.data_type() {
+            DataType::Int32 | DataType::Int64 | DataType::Date32 => true,
+            DataType::Decimal128(digits, _) if *digits <= INTEGER_DECIMAL_DIGITS => true,
+            // Whole days or seconds in microseconds leave many bits unused.
+            DataType::Timestamp(..) => !repeats(column),
+            nested if nested.is_nested() => continue,
+            _ => false,
+        };
+        if bit_packs {
+            properties = properties
+                .set_column_dictionary_enabled(path(), false)
+                .set_column_encoding(path(), Encoding::DELTA_BINARY_PACKED)
+                .set_column_compression(path(), Compression::UNCOMPRESSED);
+        } else if !repeats(column) {
+            properties = properties.set_column_dictionary_enabled(path(), false);
+        }
+    }
+    properties.build()
+}
+
+fn repeats(column: &ArrayRef) -> bool {
+    let sample = hash::keys(&[column.slice(0, column.len().min(SAMPLE_ROWS))]);
+    sample.iter().collect::<HashSet<_>>().len() * 10 <= sample.len() * 8
+}

@@ -1,0 +1,117 @@
+//! A data file as the log describes it.
+
+use arrow::datatypes::Schema;
+use parquet::file::metadata::ParquetMetaData;
+use percent_encoding::percent_decode_str;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{FileStatistics, reader, statistics};
+use crate::log::actions::{Add, DeletionVector, Properties, Remove};
+use crate::{Result, Storage, StoredObject, TableError};
+
+const CHECKSUM_TAG: &str = "siltline.xxh3";
+
+/// The file never changes and its name is never used again; only its dead rows grow.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DataFile {
+    /// Relative to the table's folder.
+    pub path: String,
+    pub size_bytes: u64,
+    /// Dead ones included.
+    pub rows: u64,
+    add: Add,
+}
+
+fn checksum(content: &[u8]) -> String {
+    format!("{:016x}", xxh3_64(content))
+}
+
+impl DataFile {
+    /// `path` needs no percent-encoding.
+    pub(crate) fn new(
+        path: String,
+        content: &[u8],
+        footer: &ParquetMetaData,
+        schema: &Schema,
+        now_ms: i64,
+    ) -> Result<Self> {
+        let add = Add {
+            path: path.clone(),
+            size: content.len() as u64,
+            modification_time: now_ms,
+            stats: Some(statistics::to_json(footer, schema)?),
+            tags: Some(Properties::from([(CHECKSUM_TAG.into(), Some(checksum(content)))])),
+            ..Add::default()
+        };
+        Ok(Self { path, size_bytes: add.size, rows: footer.file_metadata().num_rows() as u64, add })
+    }
+
+    pub(crate) fn from_add(add: Add, storage: &Storage) -> Result<Self> {
+        let path = percent_decode_str(&add.path).decode_utf8_lossy().into_owned();
+        if path.contains(":/") || path.starts_with('/') || path.split('/').any(|part| part == "..") {
+            return Err(TableError::Unsupported { url: storage.url_of(""), what: "files outside its folder".into() });
+        }
+        let rows = match add.stats.as_deref().and_then(statistics::row_count) {
+            Some(rows) => rows,
+            None => reader::footer(storage, &path, add.size)?.metadata().file_metadata().num_rows() as u64,
+        };
+        Ok(Self { path, size_bytes: add.size, rows, add: Add { data_change: false, ..add } })
+    }
+
+    /// A file that is only to be read.
+    pub(super) fn unlisted(object: &StoredObject, rows: u64) -> Self {
+        Self { path: object.path.clone(), size_bytes: object.size_bytes, rows, add: Add::default() }
+    }
+
+    pub fn dead_count(&self) -> u64 {
+        self.deletion_vector().map_or(0, |vector| vector.cardinality)
+    }
+
+    pub fn live_count(&self) -> u64 {
+        self.rows.saturating_sub(self.dead_count())
+    }
+
+    /// Changes whenever the file's dead rows do. Empty while it has none.
+    pub fn dead_rows_id(&self) -> String {
+        let id = |vector: &DeletionVector| format!("{}@{}", vector.path_or_inline_dv, vector.offset.unwrap_or(0));
+        self.deletion_vector().map(id).unwrap_or_default()
+    }
+
+    /// Bounds over all the file's rows, dead ones too, for each column of `schema`.
+    pub fn statistics(&self, schema: &Schema) -> FileStatistics {
+        statistics::from_json(self.add.stats.as_deref(), self.rows, schema)
+    }
+
+    pub(crate) fn deletion_vector(&self) -> Option<&DeletionVector> {
+        self.add.deletion_vector.as_ref()
+    }
+
+    pub(crate) fn set_deletion_vector(&mut self, vector: DeletionVector) -> Result<()> {
+        if self.add.deletion_vector.replace(vector).is_none() {
+            self.add.stats = Some(statistics::loosen(self.add.stats.as_deref(), self.rows)?);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn to_add(&self, data_change: bool) -> Add {
+        Add { data_change, ..self.add.clone() }
+    }
+
+    pub(crate) fn to_remove(&self, data_change: bool, now_ms: i64) -> Remove {
+        let deletion_vector = self.add.deletion_vector.clone();
+        Remove { path: self.add.path.clone(), deletion_timestamp: Some(now_ms), data_change, deletion_vector }
+    }
+
+    /// Other engines' files have no checksum, so only their size is checked.
+    pub(crate) fn check(&self, storage: &Storage) -> Result<()> {
+        let content = storage.get(&self.path)?;
+        let expected = self.add.tags.as_ref().and_then(|tags| tags.get(CHECKSUM_TAG)?.as_ref());
+        if content.len() as u64 == self.size_bytes && expected.is_none_or(|expected| *expected == checksum(&content)) {
+            return Ok(());
+        }
+        Err(TableError::Damaged {
+            url: storage.url_of(&self.path),
+            reason: "its bytes have changed since it was written".into(),
+        })
+    }
+}

@@ -1,0 +1,153 @@
+//! Encodes batches into Parquet files of a bounded size, and sends them to storage.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use bytes::Bytes;
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use siltline_change::parallel::lock;
+use uuid::Uuid;
+
+use super::encoding;
+use crate::{DataFile, Result, Table};
+
+/// Bounds what one purged or replaced row can make a rewrite copy.
+pub(crate) const MOST_FILE_ROWS: usize = 1 << 20;
+
+/// What the writers of one transaction share.
+#[derive(Default)]
+pub(crate) struct Outbox {
+    next_number: AtomicU32,
+    /// Everything that may have reached storage, to delete whatever no commit comes to name.
+    created: Mutex<Vec<String>>,
+    uploads: Mutex<Vec<JoinHandle<Result<()>>>>,
+}
+
+impl Outbox {
+    /// Numbers a file within the transaction, which is cheaper to carry around than its name.
+    pub(crate) fn next_number(&self) -> u32 {
+        self.next_number.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub(crate) fn note(&self, path: &str) {
+        lock(&self.created).push(path.to_owned());
+    }
+
+    /// Writes in the background, so that encoding goes on while the disk syncs.
+    pub(crate) fn send(&self, table: &Table, path: &str, content: Bytes) -> Result<()> {
+        self.note(path);
+        let (storage, path) = (table.storage.clone(), path.to_owned());
+        let mut uploads = lock(&self.uploads);
+        if uploads.len() >= table.context.threads.max(2) {
+            join(uploads.remove(0))?;
+        }
+        uploads.push(std::thread::spawn(move || storage.put(&path, content)));
+        Ok(())
+    }
+
+    /// Waits until everything sent is durable.
+    pub(crate) fn flush(&self) -> Result<()> {
+        let results: Vec<_> = lock(&self.uploads).drain(..).map(join).collect();
+        results.into_iter().collect()
+    }
+
+    pub(crate) fn take_created(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.created))
+    }
+}
+
+fn join(upload: JoinHandle<Result<()>>) -> Result<()> {
+    upload.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+pub(crate) fn new_file_path(folder: &str, number: u32) -> String {
+    format!("{folder}/part-{number:05}-{}.parquet", Uuid::new_v4().simple())
+}
+
+pub(crate) struct NewFile {
+    pub number: u32,
+    pub file: DataFile,
+    /// The content, if it has not been sent yet.
+    pub held: Option<Bytes>,
+}
+
+struct OpenFile {
+    number: u32,
+    schema: SchemaRef,
+    rows: usize,
+    writer: ArrowWriter<Vec<u8>>,
+}
+
+pub(crate) struct FileWriter {
+    table: Table,
+    outbox: Arc<Outbox>,
+    folder: String,
+    open: Option<OpenFile>,
+    closed: Vec<NewFile>,
+}
+
+impl FileWriter {
+    pub(crate) fn new(table: &Table, outbox: &Arc<Outbox>, folder: &str) -> Self {
+        Self {
+            table: table.clone(),
+            outbox: Arc::clone(outbox),
+            folder: folder.to_owned(),
+            open: None,
+            closed: Vec::new(),
+        }
+    }
+
+    /// Gives the number of the file that took the batch, and the position of its first row there.
+    pub(crate) fn write(&mut self, batch: &RecordBatch) -> Result<(u32, u32)> {
+        let target_bytes = self.table.target_file_bytes();
+        let is_done = |open: &OpenFile| {
+            open.rows >= MOST_FILE_ROWS
+                || open.writer.bytes_written() + open.writer.in_progress_size() >= target_bytes
+                || (!Arc::ptr_eq(&open.schema, batch.schema_ref()) && open.schema != *batch.schema_ref())
+        };
+        if self.open.as_ref().is_some_and(is_done) {
+            self.close(false)?;
+        }
+        let open = match &mut self.open {
+            Some(open) => open,
+            None => {
+                let options = ArrowWriterOptions::new()
+                    .with_properties(encoding::properties(batch))
+                    .with_skip_arrow_metadata(true);
+                let writer = ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), options)?;
+                self.open.insert(OpenFile {
+                    number: self.outbox.next_number(),
+                    schema: batch.schema(),
+                    rows: 0,
+                    writer,
+                })
+            }
+        };
+        open.writer.write(batch)?;
+        open.rows += batch.num_rows();
+        Ok((open.number, (open.rows - batch.num_rows()) as u32))
+    }
+
+    fn close(&mut self, hold: bool) -> Result<()> {
+        let Some(mut open) = self.open.take() else { return Ok(()) };
+        let footer = open.writer.finish()?;
+        let content = Bytes::from(std::mem::take(open.writer.inner_mut()));
+        let path = new_file_path(&self.folder, open.number);
+        let file = DataFile::new(path, &content, &footer, &open.schema, self.table.now_ms())?;
+        if !hold {
+            self.outbox.send(&self.table, &file.path, content.clone())?;
+        }
+        self.closed.push(NewFile { number: open.number, file, held: hold.then_some(content) });
+        Ok(())
+    }
+
+    /// With `hold_last`, the last file stays in memory, in case none of its rows turns out to be new.
+    pub(crate) fn finish(mut self, hold_last: bool) -> Result<Vec<NewFile>> {
+        self.close(hold_last)?;
+        Ok(self.closed)
+    }
+}

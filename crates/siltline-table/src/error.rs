@@ -1,0 +1,61 @@
+//! What can go wrong with a table.
+
+use siltline_change::Cause;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TableError {
+    #[error("{url} is missing")]
+    Missing { url: String },
+    #[error("cannot {action} {url}: {cause}")]
+    Storage { action: &'static str, url: String, cause: Cause },
+    #[error("{url} is damaged: {reason}. Restore it from a backup, or replace the table with `silt load --full`")]
+    Damaged { url: String, reason: String },
+    #[error(
+        "the Delta log at {url} cannot be read: {reason}. Restore it from a backup, or move the table's folder away and load again"
+    )]
+    DamagedLog { url: String, reason: String },
+    /// A writer that meets this rebuilds the index.
+    #[error("the key index {url} is damaged")]
+    DamagedIndex { url: String },
+    #[error(
+        "{url} has table format {found}, and this release knows only up to {}. Upgrade Siltline",
+        crate::FORMAT_VERSION
+    )]
+    NewerFormat { url: String, found: u32 },
+    #[error("{url} uses {what}, which Siltline does not support")]
+    Unsupported { url: String, what: String },
+    #[error("another writer made commit {commit} of {url} first. Nothing was changed; run the job again")]
+    Conflict { url: String, commit: u64 },
+    #[error("another job has been writing to {url} for the {minutes} minutes that this one waited. Run it again later")]
+    Busy { url: String, minutes: u64 },
+    #[error("{url}: {reason}")]
+    Lease { url: String, reason: String },
+    #[error(
+        "column `{column}` cannot become {to}: the stored value `{value}` would change. Choose another type in `columns`, or load with `--full`"
+    )]
+    Misfit { column: String, value: String, to: String },
+    #[error("the key column `{0}` is not in the table. Correct `key`")]
+    NoKeyColumn(String),
+    #[error("cannot roll back: {0}")]
+    Rollback(String),
+    #[error("{0}")]
+    Rewrite(Cause),
+    #[error("cannot use the scratch folder {folder}: {cause}")]
+    Scratch { folder: String, cause: std::io::Error },
+    #[error("the job was cancelled")]
+    Cancelled,
+    #[error("{0}")]
+    Arrow(#[from] arrow::error::ArrowError),
+    #[error("{0}")]
+    Parquet(#[from] parquet::errors::ParquetError),
+    #[error("{0}")]
+    Json(#[from] serde_json::Error),
+}
+
+/// Turns "missing" into `None`.
+pub(crate) fn optional<T>(result: crate::Result<T>) -> crate::Result<Option<T>> {
+    match result {
+        Err(TableError::Missing { .. }) => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,144 @@
+//! "Rewrite these files without these rows": the one step behind purge, erase, compaction and
+//! type widening. Siltline finds the rows, and either engine copies the rest.
+
+use arrow::compute::BatchCoalescer;
+use arrow::datatypes::SchemaRef;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use roaring::RoaringBitmap;
+use siltline_change::{Cause, parallel};
+use uuid::Uuid;
+
+use crate::data::writer::{FileWriter, MOST_FILE_ROWS, new_file_path};
+use crate::transaction::StagedFile;
+use crate::{DataFile, Result, Sorter, Storage, Table, TableError, Transaction, without_rows};
+
+const SCRATCH_FOLDER: &str = "_scratch";
+/// Batches of small files are gathered to this size, so that encodings are chosen from enough rows.
+const GATHER_ROWS: usize = 4096;
+
+/// An engine other than the embedded one.
+pub trait Rewriter: Sync {
+    /// Writes every row of the inputs but the dropped ones as Parquet files, with names ending in
+    /// `.parquet`, anywhere under `task.output`, in the task's schema and in any order. Siltline
+    /// checks the count, moves the files into the table, indexes them and removes the folder.
+    fn rewrite(&self, task: &RewriteTask<'_>) -> std::result::Result<(), Cause>;
+}
+
+pub struct RewriteTask<'a> {
+    pub table: &'a Table,
+    /// A file may lack the newer columns.
+    pub schema: SchemaRef,
+    /// Each file, with the positions of the rows to drop. None loses all its rows.
+    pub inputs: Vec<(DataFile, RoaringBitmap)>,
+    /// The inputs that belong in one output file, as ranges of `inputs`.
+    pub groups: Vec<std::ops::Range<usize>>,
+    /// An empty folder on the table's storage.
+    pub output: Storage,
+}
+
+impl Transaction<'_> {
+    /// Replaces the chosen files by ones without dead rows. A file with no live row is just dropped.
+    pub fn rewrite(&mut self, chosen: impl Fn(&DataFile) -> bool, engine: Option<&dyn Rewriter>) -> Result<()> {
+        self.send_held()?;
+        let (chosen, others): (Vec<_>, Vec<_>) = self.files.drain(..).partition(|staged| chosen(&staged.file));
+        self.files = others;
+        let mut inputs = Vec::new();
+        for staged in chosen.iter().filter(|staged| staged.live_count() > 0) {
+            inputs.push((staged.file.clone(), staged.dead_rows(&self.table)?.clone()));
+        }
+        if inputs.is_empty() {
+            return Ok(());
+        }
+        self.outbox.flush()?;
+        let table = self.table.clone();
+        let output = table.storage.child(&format!("{SCRATCH_FOLDER}/{}", Uuid::new_v4().simple()));
+        let task =
+            RewriteTask { groups: groups(&inputs, &table), table: &table, schema: self.schema.clone(), inputs, output };
+        let Some(engine) = engine else { return self.rewrite_embedded(&task) };
+        let adopted = engine.rewrite(&task).map_err(TableError::Rewrite).and_then(|()| self.adopt(&task));
+        adopted.and(table.storage.delete_all(SCRATCH_FOLDER))
+    }
+
+    fn rewrite_embedded(&mut self, task: &RewriteTask<'_>) -> Result<()> {
+        let (table, key, outbox, folder) = (task.table, &self.state.identity.key, &self.outbox, &self.folder);
+        let results = parallel::workers(task.groups.clone(), table.context.threads, |queue| {
+            let (mut files, mut sorter) = (Vec::new(), Sorter::new(&table.context));
+            while let Some(group) = queue.take() {
+                let mut writer = FileWriter::new(table, outbox, folder);
+                let mut gathered = BatchCoalescer::new(task.schema.clone(), GATHER_ROWS)
+                    .with_biggest_coalesce_batch_size(Some(GATHER_ROWS / 4));
+                let mut write_gathered = |gathered: &mut BatchCoalescer| {
+                    while let Some(batch) = gathered.next_completed_batch() {
+                        let place = writer.write(&batch)?;
+                        if !key.is_empty() {
+                            sorter.push_rows(&batch, key, place)?;
+                        }
+                    }
+                    table.check_cancelled()
+                };
+                for (file, dropped) in &task.inputs[group] {
+                    for batch in without_rows(table.read(file, &task.schema)?, dropped.clone()) {
+                        gathered.push_batch(batch?)?;
+                        write_gathered(&mut gathered)?;
+                    }
+                }
+                gathered.finish_buffered_batch()?;
+                write_gathered(&mut gathered)?;
+                files.extend(writer.finish(false)?);
+            }
+            Ok::<_, TableError>((files, sorter.finish()))
+        })?;
+        let (files, sorted): (Vec<_>, Vec<_>) = results.into_iter().unzip();
+        let paths = files.iter().flatten().map(|new| (new.number, new.file.path.clone())).collect();
+        self.files.extend(files.into_iter().flatten().map(StagedFile::from));
+        self.index_files(&sorted.into_iter().collect(), paths)
+    }
+
+    /// Copies another engine's output into the table, which also makes it durable.
+    fn adopt(&mut self, task: &RewriteTask<'_>) -> Result<()> {
+        let wrong =
+            |what: String| TableError::Rewrite(format!("the rewrite engine {what}; the table is unchanged").into());
+        let mut outputs = task.output.list("")?;
+        outputs.retain(|object| object.path.ends_with(".parquet") && !object.path.contains("_temporary"));
+        outputs.sort_by(|left, right| left.path.cmp(&right.path));
+        let mut rows = 0;
+        for object in outputs {
+            let content = task.output.get(&object.path)?;
+            let footer = ArrowReaderMetadata::load(&content, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
+            for field in task.schema.fields() {
+                let written = footer.schema().field_with_name(field.name()).map(|written| written.data_type());
+                if !written.is_ok_and(|written| siltline_change::types::stored_type(written) == *field.data_type()) {
+                    return Err(wrong(format!("did not keep the type of column `{}`", field.name())));
+                }
+            }
+            let path = new_file_path(&self.folder, self.outbox.next_number());
+            let file = DataFile::new(path, &content, footer.metadata(), footer.schema(), self.table.now_ms())?;
+            rows += file.rows;
+            if file.rows > 0 {
+                self.outbox.send(&self.table, &file.path, content)?;
+                self.files.push(StagedFile::stored(file));
+            }
+        }
+        let expected: u64 = task.inputs.iter().map(|(file, dropped)| file.rows - dropped.len()).sum();
+        if rows == expected { Ok(()) } else { Err(wrong(format!("wrote {rows} rows where {expected} were to stay"))) }
+    }
+}
+
+/// Joins neighbouring inputs while their live rows fit one file, which keeps the table's clustering.
+fn groups(inputs: &[(DataFile, RoaringBitmap)], table: &Table) -> Vec<std::ops::Range<usize>> {
+    let mut groups: Vec<std::ops::Range<usize>> = Vec::new();
+    let (mut rows, mut bytes) = (0, 0);
+    for (index, (file, dropped)) in inputs.iter().enumerate() {
+        let live_rows = file.rows - dropped.len();
+        let live_bytes = file.size_bytes * live_rows / file.rows;
+        (rows, bytes) = (rows + live_rows, bytes + live_bytes);
+        match groups.last_mut() {
+            Some(group) if rows <= MOST_FILE_ROWS as u64 && bytes <= table.target_file_bytes() as u64 => group.end += 1,
+            _ => {
+                groups.push(index..index + 1);
+                (rows, bytes) = (live_rows, live_bytes);
+            }
+        }
+    }
+    groups
+}

@@ -1,0 +1,45 @@
+//! What Siltline keeps in each commit, as the Delta domain metadata `siltline`.
+
+use serde::{Deserialize, Serialize};
+use siltline_change::cursor::Cursor;
+
+use crate::index::IndexState;
+
+/// The version of everything that a table's folder holds. A table with a higher one is refused.
+pub const FORMAT_VERSION: u32 = 1;
+
+pub(crate) const DOMAIN: &str = "siltline";
+
+/// The settings under which the rows and the cursor were made.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Identity {
+    /// The key's columns, spelled as in the table.
+    pub key: Vec<String>,
+    pub strategy: Option<String>,
+    pub column: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    /// 0 in a table that only another engine has written.
+    pub format: u32,
+    /// The Parquet version in use: the `2` of the folder `v2`.
+    pub version: u64,
+    pub identity: Identity,
+    pub cursor: Option<Cursor>,
+    /// The rules that the last purge job ran.
+    pub purge_rules: Option<serde_json::Value>,
+    /// The last commit that changed rows or columns.
+    pub rows_changed_at: u64,
+    /// Above `version` after a rollback; a version's number is never used twice.
+    pub(crate) highest_version: u64,
+    /// The last `inc-` folder of this version.
+    pub(crate) increment: u64,
+    pub(crate) index: Option<IndexState>,
+    /// Commits that brought older files back, which vacuum cannot tell from their age.
+    pub(crate) rollbacks: Vec<u64>,
+    /// The last erase. No earlier commit may be restored, even if the erase was interrupted.
+    pub(crate) erased_at: u64,
+}
