@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
@@ -31,8 +32,11 @@ pub struct Storage {
 #[derive(Debug, Clone)]
 enum Place {
     Local(PathBuf),
-    Remote(tokio::runtime::Handle),
+    Remote { runtime: tokio::runtime::Handle, lease: Duration, summarize: Summarize },
 }
+
+/// Puts a failed request into words, as a store's own answer can quote credentials.
+type Summarize = fn(&object_store::Error) -> String;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StoredObject {
@@ -63,11 +67,23 @@ impl Storage {
         Self { store, prefix: url.trim_matches('/').to_owned(), url, place: Place::Local(folder) }
     }
 
-    /// The folder that `url` (`s3://bucket/folder`) names, where `store` is the whole bucket.
-    pub fn remote(store: Arc<dyn ObjectStore>, url: &str, context: &Context) -> Self {
+    /// The folder that `url` (`s3://bucket/folder`) names, where `store` is the whole bucket. A table
+    /// stays locked for `lease` after its writer has died.
+    pub fn remote(
+        store: Arc<dyn ObjectStore>,
+        url: &str,
+        lease: Duration,
+        summarize: Summarize,
+        context: &Context,
+    ) -> Self {
         let url = url.trim_end_matches('/');
         let prefix = url.splitn(4, '/').nth(3).unwrap_or_default().to_owned();
-        Self { store, prefix, url: url.to_owned(), place: Place::Remote(context.runtime.clone()) }
+        Self {
+            store,
+            prefix,
+            url: url.to_owned(),
+            place: Place::Remote { runtime: context.runtime.clone(), lease, summarize },
+        }
     }
 
     /// Sends this folder's requests through a wrapper, to throttle them or to make them fail.
@@ -99,7 +115,7 @@ impl Storage {
         match &self.place {
             Place::Local(folder) if path.is_empty() => Some(folder.clone()),
             Place::Local(folder) => Some(folder.join(path)),
-            Place::Remote(_) => None,
+            Place::Remote { .. } => None,
         }
     }
 
@@ -107,10 +123,20 @@ impl Storage {
         let (url, cause) = (self.url_of(path), cause.into());
         let is_missing = matches!(cause.downcast_ref(), Some(object_store::Error::NotFound { .. }))
             || cause.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::NotFound);
-        if is_missing && action == "read" {
-            TableError::Missing { url }
-        } else {
-            TableError::Storage { action, url, cause }
+        match (&self.place, cause.downcast_ref()) {
+            _ if is_missing && action == "read" => TableError::Missing { url },
+            (Place::Remote { summarize, .. }, Some(error)) => {
+                TableError::Storage { action, url, cause: summarize(error).into() }
+            }
+            _ => TableError::Storage { action, url, cause },
+        }
+    }
+
+    /// A local folder is locked without a lease.
+    pub(crate) fn lease_length(&self) -> Duration {
+        match &self.place {
+            Place::Local(_) => Duration::ZERO,
+            Place::Remote { lease, .. } => *lease,
         }
     }
 
@@ -118,7 +144,7 @@ impl Storage {
     pub(crate) fn wait<T>(&self, future: impl Future<Output = T>) -> T {
         match &self.place {
             Place::Local(_) => futures::executor::block_on(future),
-            Place::Remote(runtime) => runtime.block_on(future),
+            Place::Remote { runtime, .. } => runtime.block_on(future),
         }
     }
 
@@ -166,7 +192,7 @@ impl Storage {
     pub fn put_derived(&self, path: &str, content: impl Into<Bytes>) -> Result<()> {
         match self.place {
             Place::Local(_) => Self { store: Arc::new(LocalFileSystem::new()), ..self.clone() }.put(path, content),
-            Place::Remote(_) => self.put(path, content),
+            Place::Remote { .. } => self.put(path, content),
         }
     }
 
@@ -183,11 +209,15 @@ impl Storage {
         }
         let failed = |cause| self.error("upload", path, cause);
         let mut upload = self.wait(self.store.put_multipart(&self.object_path(path)?)).map_err(failed)?;
-        while !part.is_empty() {
-            self.wait(async { upload.put_part(part.into()).await }).map_err(failed)?;
-            part = next_part()?;
-        }
-        self.wait(upload.complete()).map(drop).map_err(failed)
+        let send = || {
+            while !part.is_empty() {
+                self.wait(async { upload.put_part(part.into()).await }).map_err(failed)?;
+                part = next_part()?;
+            }
+            self.wait(upload.complete()).map(drop).map_err(failed)
+        };
+        // The parts of an unfinished upload are billed, and no listing shows them.
+        send().inspect_err(|_| drop(self.wait(upload.abort())))
     }
 
     /// Every file under `folder`, at any depth; none if it is not there.
@@ -230,7 +260,15 @@ impl Storage {
 
     /// Deletes every file under `folder`.
     pub fn delete_all(&self, folder: &str) -> Result<()> {
-        self.list(folder)?.iter().try_for_each(|object| self.delete(&object.path))
+        let objects = self.list(folder)?;
+        if let Place::Local(_) = self.place {
+            return objects.iter().try_for_each(|object| self.delete(&object.path));
+        }
+        let locations = objects.iter().map(|object| self.object_path(&object.path)).collect::<Result<Vec<_>>>()?;
+        let outcomes: Vec<_> = self.wait(self.store.delete_stream(stream::iter(locations).map(Ok).boxed()).collect());
+        let mut failures = outcomes.into_iter().filter_map(|outcome| outcome.err());
+        let failure = failures.find(|cause| !matches!(cause, object_store::Error::NotFound { .. }));
+        failure.map_or(Ok(()), |cause| Err(self.error("delete", folder, cause)))
     }
 }
 

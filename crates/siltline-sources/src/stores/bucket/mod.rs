@@ -8,12 +8,13 @@ mod settings;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::TryStreamExt;
 use object_store::aws::AmazonS3Builder;
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::path::Path;
 use object_store::{BackoffConfig, ClientOptions, ObjectStore, RetryConfig};
-use siltline_change::SourceError;
+use siltline_change::{Context, SourceError};
 use siltline_project::{Connection, Project, SourceKind};
 
 pub(super) use files::BucketStore;
@@ -98,45 +99,68 @@ impl Bucket {
         })
     }
 
+    /// Makes one small request, to learn of a missing bucket or wrong credentials before a reader
+    /// takes either for an empty folder.
+    pub fn check_access(&self, client: &dyn ObjectStore, context: &Context) -> Result<(), SourceError> {
+        let nothing_there = Path::from_iter(self.prefix.parts().chain(["_access-check".into()]));
+        let listed = context.runtime.block_on(async { client.list(Some(&nothing_there)).try_next().await });
+        listed.map(drop).map_err(|error| self.explain(&self.url, &error))
+    }
+
+    /// What went wrong with a request, in a few words and without secrets.
+    pub fn summarize(error: &object_store::Error) -> String {
+        Failure::of(error).reason
+    }
+
     /// Says what went wrong with a request for `place`, and what to do about it.
-    pub fn explain(&self, place: &str, error: &object_store::Error) -> SourceError {
-        let mut innermost: &dyn std::error::Error = error;
-        while let Some(cause) = innermost.source() {
-            innermost = cause;
-        }
-        let text = innermost.to_string();
-        // The rest of a response can quote the request, with its session token.
-        let (head, body) = text.split_once('<').unwrap_or((&text, ""));
-        let element = |name: &str| {
-            let (_, rest) = body.split_once(&format!("<{name}>"))?;
-            rest.split(['<', '\n']).next()
-        };
-        let status =
-            head.split_once("status code: ").map(|(_, status)| status.trim_end_matches([':', ' ', '\u{feff}']));
-        let reason = match (element("Code"), element("Message")) {
-            (Some(code), Some(message)) => format!("{code}: {}", message.trim_end_matches('.')),
-            _ => status.unwrap_or(head).to_owned(),
-        };
-        let code = status.and_then(|status| status.get(..3)?.parse::<u16>().ok());
-        let no_bucket = matches!(element("Code"), Some("NoSuchBucket" | "ContainerNotFound"));
+    fn explain(&self, place: &str, error: &object_store::Error) -> SourceError {
+        let Failure { status, reason } = Failure::of(error);
         let identity = if self.settings.has_credentials() { "" } else { " (no credentials are set)" };
-        match (error, code) {
-            _ if no_bucket => SourceError::Definition(format!("{place}: the bucket `{}` does not exist", self.name)),
+        match (error, status) {
             (object_store::Error::InvalidPath { source }, _) => {
                 SourceError::Input(format!("{place}: {source}; rename that object"))
+            }
+            _ if reason.starts_with("NoSuchBucket") || reason.starts_with("ContainerNotFound") => {
+                SourceError::Definition(format!("{place}: the bucket `{}` does not exist", self.name))
+            }
+            _ if reason.contains("redirect without LOCATION") => {
+                SourceError::Definition(format!("{place}: the bucket is in another region; set the option `region`"))
             }
             (_, Some(404 | 412)) => SourceError::Input(format!("{place} was changed or removed while it was read")),
             (_, Some(401 | 403)) => SourceError::Definition(format!(
                 "{place}: access was denied ({reason}); check the credentials and what they are granted{identity}"
             )),
-            _ if head.contains("redirect without LOCATION") => {
-                SourceError::Definition(format!("{place}: the bucket is in another region; set the option `region`"))
-            }
             (_, Some(400..=407)) => SourceError::Definition(format!("{place}: {reason}; check the options")),
             _ => {
                 let endpoint = self.settings.get("endpoint").map(|url| format!(" at {url}")).unwrap_or_default();
                 SourceError::Unavailable(format!("cannot reach {place}{endpoint}: {reason}{identity}"))
             }
         }
+    }
+}
+
+struct Failure {
+    /// Of the HTTP response, if there was one.
+    status: Option<u16>,
+    reason: String,
+}
+
+impl Failure {
+    /// `object_store` keeps the types of its HTTP errors to itself, so this goes by their text.
+    fn of(error: &object_store::Error) -> Self {
+        let mut innermost: &dyn std::error::Error = error;
+        while let Some(cause) = innermost.source() {
+            innermost = cause;
+        }
+        let text = innermost.to_string();
+        // All of a response but its code and message is left out: it can quote the request's session token.
+        let (head, body) = text.split_once('<').unwrap_or((&text, ""));
+        let element = |name: &str| body.split_once(&format!("<{name}>"))?.1.split(['<', '\n']).next();
+        let status = head.split_once("status code: ").map(|(_, rest)| rest.trim_end_matches([':', ' ', '\u{feff}']));
+        let reason = match (element("Code"), element("Message")) {
+            (Some(code), Some(message)) => format!("{code}: {}", message.trim_end_matches('.')),
+            _ => status.unwrap_or(head).to_owned(),
+        };
+        Self { status: status.and_then(|status| status.get(..3)?.parse().ok()), reason }
     }
 }
