@@ -1,0 +1,179 @@
+//! Runs an extraction's streams on worker threads, as far as conformed rows that may be stored.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::compute::not;
+use arrow::datatypes::{Schema, SchemaRef};
+use siltline_change::parallel::{self, lock};
+use siltline_change::{BadRow, Cause, ChangeStream, Changes, Operation, SourceError};
+use siltline_project::{Object, OnBadRow};
+use siltline_table::{Identity, Table};
+
+use crate::columns::Columns;
+use crate::conform::{Conformed, Conformer, Rows};
+use crate::rejects::Rejects;
+use crate::{LoadError, LoadOptions, Result, identity};
+
+/// Every column may widen a few times, and a source bounds its own restarts, so this is a backstop.
+const MOST_ATTEMPTS: usize = 1000;
+
+/// Purge rules, bound to a schema.
+pub trait RowFilter: Send + Sync {
+    /// True for each row that the rules would delete; never NULL.
+    fn doomed(&self, batch: &RecordBatch) -> std::result::Result<BooleanArray, Cause>;
+}
+
+/// Binds the stored purge rules to the columns of the rows that are arriving.
+pub type KeepOut<'a> =
+    dyn Fn(&serde_json::Value, &SchemaRef) -> std::result::Result<Box<dyn RowFilter>, Cause> + Sync + 'a;
+
+/// Where one worker's rows go.
+pub(crate) trait Sink: Send {
+    type Output: Send;
+
+    fn upsert(&mut self, rows: Rows) -> Result<()>;
+    /// Rows that purge rules keep out.
+    fn keep_out(&mut self, rows: Rows) -> Result<()>;
+    fn delete(&mut self, rows: Rows) -> Result<()>;
+    fn finish(self) -> Result<Self::Output>;
+}
+
+/// Repeats `attempt` while it asks for a restart.
+pub(crate) fn until_settled<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    for _ in 0..MOST_ATTEMPTS {
+        match attempt() {
+            Err(LoadError::Source(SourceError::Restart)) => {}
+            result => return result,
+        }
+    }
+    Err(LoadError::Unsettled(MOST_ATTEMPTS))
+}
+
+/// One attempt's shared state.
+pub(crate) struct Drain<'a, 'b> {
+    pub table: &'a Table,
+    pub object: &'a Object,
+    pub options: &'a LoadOptions<'a>,
+    pub columns: &'a Mutex<Columns<'b>>,
+    /// The purge rules in force.
+    pub rules: Option<&'a serde_json::Value>,
+    /// `None` only counts the rows that `on_bad_row = "reject"` sets aside.
+    pub rejects: Option<&'a Mutex<Rejects>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub extracted: AtomicU64,
+    pub rejected: AtomicU64,
+    pub kept_out: AtomicU64,
+    /// The order of the last truncation.
+    pub truncate: Mutex<Option<u64>>,
+    filter: Mutex<Option<(SchemaRef, Arc<dyn RowFilter>)>>,
+}
+
+fn add(counter: &AtomicU64, rows: usize) {
+    counter.fetch_add(rows as u64, Ordering::Relaxed);
+}
+
+impl Drain<'_, '_> {
+    /// A worker opens its sink when its first rows have shown how the table spells the key.
+    pub(crate) fn run<S: Sink>(
+        &self,
+        streams: Vec<ChangeStream>,
+        open: impl Fn(Identity) -> S + Sync,
+    ) -> Result<(Vec<S::Output>, Tally)> {
+        let tally = Tally::default();
+        let outputs = parallel::workers(streams, self.table.context().threads, |queue| {
+            let (mut conformer, mut sink) = (Conformer::new(self.object, self.columns), None);
+            while let Some(stream) = queue.take() {
+                for changes in stream {
+                    if queue.has_failed() {
+                        return Ok(None);
+                    }
+                    let mut changes = changes?;
+                    let Some(conformed) = self.conform(&mut conformer, &mut changes, &tally)? else { continue };
+                    let key =
+                        || conformed.mapping.key.iter().map(|at| conformed.mapping.columns[*at].name.clone()).collect();
+                    let sink = sink.get_or_insert_with(|| open(identity::of(self.object, key())));
+                    self.deliver(conformed, changes.operation, sink, &tally)?;
+                }
+            }
+            sink.map(Sink::finish).transpose()
+        })?;
+        Ok((outputs.into_iter().flatten().collect(), tally))
+    }
+
+    /// `None` if no row is left to deliver.
+    fn conform(
+        &self,
+        conformer: &mut Conformer<'_, '_>,
+        changes: &mut Changes,
+        tally: &Tally,
+    ) -> Result<Option<Conformed>> {
+        if self.table.context().cancel.is_cancelled() {
+            return Err(SourceError::Cancelled.into());
+        }
+        let rows = if changes.operation == Operation::Truncate { 0 } else { changes.batch.num_rows() };
+        add(&tally.extracted, rows + changes.bad_rows.len());
+        self.options.progress.inspect(|progress| progress((rows + changes.bad_rows.len()) as u64));
+        self.reject(std::mem::take(&mut changes.bad_rows), tally)?;
+        if changes.operation == Operation::Truncate {
+            let mut last = lock(&tally.truncate);
+            *last = (*last).max(Some(changes.order.of(0)));
+        }
+        if rows == 0 {
+            return Ok(None);
+        }
+        let mut conformed = conformer.conform(changes)?;
+        self.reject(std::mem::take(&mut conformed.bad_rows), tally)?;
+        Ok(Some(conformed))
+    }
+
+    fn reject(&self, rows: Vec<BadRow>, tally: &Tally) -> Result<()> {
+        add(&tally.rejected, rows.len());
+        for mut row in rows {
+            if self.object.on_bad_row == OnBadRow::Fail {
+                return Err(LoadError::BadRow(Box::new(row)));
+            }
+            row.values.retain(|(column, _)| !self.object.excludes(column));
+            self.rejects.map(|rejects| lock(rejects).push(row)).transpose()?;
+        }
+        Ok(())
+    }
+
+    fn deliver(&self, conformed: Conformed, operation: Operation, sink: &mut impl Sink, tally: &Tally) -> Result<()> {
+        let Conformed { mut rows, typed, .. } = conformed;
+        if operation == Operation::Delete {
+            return sink.delete(rows);
+        }
+        let only_typed = |rows: Rows| -> Result<Rows> {
+            if typed.len() == rows.batch.num_columns() {
+                Ok(rows)
+            } else {
+                Ok(Rows { batch: rows.batch.project(&typed)?, ..rows })
+            }
+        };
+        if let Some(filter) = self.filter(rows.batch.schema_ref(), tally)? {
+            let doomed = filter.doomed(&rows.batch).map_err(LoadError::KeepOut)?;
+            if doomed.true_count() > 0 {
+                add(&tally.kept_out, doomed.true_count());
+                sink.keep_out(only_typed(rows.filter(&doomed)?)?)?;
+                rows = rows.filter(&not(&doomed)?)?;
+            }
+        }
+        sink.upsert(only_typed(rows)?)
+    }
+
+    /// Bound when the first row arrives, so that an empty load reads no exclusion set.
+    fn filter(&self, schema: &Arc<Schema>, tally: &Tally) -> Result<Option<Arc<dyn RowFilter>>> {
+        let (Some(rules), Some(bind)) = (self.rules, self.options.keep_out) else { return Ok(None) };
+        let mut bound = lock(&tally.filter);
+        if bound.as_ref().is_none_or(|(bound_to, _)| bound_to != schema) {
+            *bound = None;
+            *bound = Some((Arc::clone(schema), bind(rules, schema).map_err(LoadError::KeepOut)?.into()));
+        }
+        Ok(bound.as_ref().map(|(_, filter)| Arc::clone(filter)))
+    }
+}
