@@ -93,14 +93,25 @@ fn name_before_comparison(piece: &str) -> Option<&str> {
     (!name.is_empty()).then_some(name)
 }
 
-#[derive(Clone, Copy)]
-enum Token {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Token {
+    /// A word, something quoted, or one other character.
     Text,
     /// White space or a comment.
     Blank,
     Semicolon,
     Placeholder,
     QuestionMark,
+}
+
+/// The tokens of `sql`, which together give all of it.
+pub fn tokens(mut sql: &str, syntax: Syntax) -> impl Iterator<Item = (Token, &str)> {
+    std::iter::from_fn(move || {
+        let (token, length) = (!sql.is_empty()).then(|| next_token(sql, syntax))?;
+        let (text, rest) = sql.split_at(length);
+        sql = rest;
+        Some((token, text))
+    })
 }
 
 fn is_word_character(character: char) -> bool {
