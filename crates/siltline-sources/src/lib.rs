@@ -3,4 +3,85 @@
 pub mod discovery;
 pub mod files;
 pub mod log;
+pub mod sql;
 pub mod stores;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use siltline_change::{Context, Source, SourceError};
+use siltline_project::{DefinitionError, Object, Project, SourceFamily};
+
+use discovery::Discovery;
+use sql::{Database, SqlSource};
+
+/// A project's sources. A job's threads share one, and with it each database's `max_connections`.
+pub struct Sources {
+    project: Arc<Project>,
+    databases: BTreeMap<String, Arc<Database>>,
+}
+
+enum Family<'a> {
+    Database(&'a Arc<Database>),
+    Files,
+    Log,
+}
+
+impl Sources {
+    /// Connects to nothing yet.
+    pub fn new(project: Arc<Project>) -> Self {
+        let databases = project
+            .sources
+            .iter()
+            .filter(|source| source.kind().is_some_and(|kind| kind.family() == SourceFamily::Database))
+            .map(|source| (source.name.clone(), Arc::new(Database::new(&project, source))))
+            .collect();
+        Self { project, databases }
+    }
+
+    /// The source of a table's rows.
+    pub fn open(&self, object: &Object) -> Result<Box<dyn Source>, SourceError> {
+        let own = self.project.source_of(object).map(|source| self.family(&source.name)).transpose()?;
+        let full_load: Option<Box<dyn Source>> = match own {
+            Some(Family::Database(database)) => Some(Box::new(SqlSource::new(Arc::clone(database), object))),
+            Some(Family::Files) => return Err(unsupported()),
+            Some(Family::Log) | None => None,
+        };
+        if object.log().is_some() {
+            return Err(unsupported());
+        }
+        full_load.ok_or_else(|| SourceError::Definition(format!("{} has no source to read", object.name)))
+    }
+
+    /// The tables that a database or folder holds.
+    pub fn discover(&self, source: &str, context: &Context) -> Result<Discovery, SourceError> {
+        match self.family(source)? {
+            Family::Database(database) => sql::discover(database, context),
+            Family::Files => Err(unsupported()),
+            Family::Log => Err(SourceError::Definition("tables can be found in a database or a folder only".into())),
+        }
+    }
+
+    /// Connects, and says in one line what was reached.
+    pub fn test_connection(&self, source: &str, context: &Context) -> Result<String, SourceError> {
+        match self.family(source)? {
+            Family::Database(database) => database.test(context),
+            Family::Files => Err(unsupported()),
+            Family::Log => Err(unsupported()),
+        }
+    }
+
+    fn family(&self, name: &str) -> Result<Family<'_>, SourceError> {
+        let wrong = |error: DefinitionError| SourceError::Definition(error.to_string());
+        let source = self.project.source(name).map_err(wrong)?;
+        Ok(match (self.databases.get(&source.name), source.connection().map_err(wrong)?.kind.family()) {
+            (Some(database), _) => Family::Database(database),
+            (None, SourceFamily::Log) => Family::Log,
+            (None, _) => Family::Files,
+        })
+    }
+}
+
+fn unsupported() -> SourceError {
+    SourceError::Definition("only databases can be read so far".to_owned())
+}

@@ -1,0 +1,72 @@
+//! Takes a database URL apart. No message here repeats the URL, as it may hold a password.
+
+use std::collections::BTreeMap;
+
+use percent_encoding::percent_decode_str;
+use siltline_change::SourceError;
+use siltline_project::Connection;
+use url::{Host, Url};
+
+use super::Result;
+
+pub struct Address {
+    /// The URL up to its parameters.
+    pub base: String,
+    /// The URL's parameters, and over those the source's `options`.
+    pub options: BTreeMap<String, String>,
+}
+
+pub struct Server {
+    pub host: String,
+    pub port: Option<u16>,
+    pub user: Option<String>,
+    pub password: Option<String>,
+    pub database: Option<String>,
+}
+
+impl Address {
+    pub fn new(connection: &Connection) -> Self {
+        let url = connection.url.expose();
+        let (base, parameters) = url.split_once('?').unwrap_or((url, ""));
+        let pairs = parameters.split('&').filter(|pair| !pair.is_empty());
+        let mut options: BTreeMap<_, _> = pairs
+            .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
+            .map(|(name, value)| (decoded(name), decoded(value)))
+            .collect();
+        options.extend(connection.options.clone());
+        Self { base: base.to_owned(), options }
+    }
+
+    /// Removes an option, however its name is cased or hyphenated.
+    pub fn take(&mut self, name: &str) -> Option<String> {
+        let plain = |name: &str| name.to_lowercase().replace(['-', '_'], "");
+        let found = self.options.keys().find(|known| plain(known) == plain(name))?.clone();
+        self.options.remove(&found)
+    }
+
+    pub fn server(&self) -> Result<Server> {
+        let url = Url::parse(&self.base).map_err(|error| {
+            SourceError::Definition(format!(
+                "the URL cannot be read ({error}): write `scheme://user:password@host:port/database`, and \
+                 percent-encode any `/`, `?` or `#` in the password"
+            ))
+        })?;
+        let host = match url.host() {
+            Some(Host::Ipv6(address)) => address.to_string(),
+            Some(host) => host.to_string(),
+            None => "localhost".to_owned(),
+        };
+        let given = |text: &str| (!text.is_empty()).then(|| decoded(text));
+        Ok(Server {
+            host,
+            port: url.port(),
+            user: given(url.username()),
+            password: url.password().map(decoded),
+            database: given(url.path().trim_matches('/')),
+        })
+    }
+}
+
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}

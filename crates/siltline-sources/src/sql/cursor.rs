@@ -1,0 +1,267 @@
+//! Applies the watermark rules to a database: which query to run, and the cursor that follows it.
+
+use std::time::{Duration, Instant};
+
+use chrono::{DateTime, TimeDelta};
+use siltline_change::cursor::Cursor;
+use siltline_change::cursor::watermark::{
+    Caution, Highest, Lookback, Mark, MarkKind, Rules, Watermark, Zone, assumed_open,
+};
+use siltline_change::placeholder::Template;
+use siltline_change::{Mode, Request, SourceError, types};
+use siltline_project::{Incremental, Object, Strategy};
+
+use super::Result;
+use super::connection::{Column, find, unless_refused};
+use super::database::Session;
+use super::dialect::{Binding, ServerClock, Transactions, subquery};
+use super::patience::pause;
+use super::queries::{Queries, cursor_column};
+use super::rows::{Findings, rows_hold};
+
+/// How long a transaction is taken to stay open where none can be seen.
+const DEFAULT_LOOKBACK: TimeDelta = TimeDelta::minutes(15);
+/// How long a first load waits for transactions that would make the next load read everything.
+const FIRST_LOAD_WAIT: Duration = Duration::from_secs(3);
+const PROBE_INTERVAL: Duration = Duration::from_millis(150);
+
+/// The cursor of one table, at one moment.
+pub struct Planner<'a> {
+    queries: &'a Queries,
+    update: &'a Template,
+    incremental: &'a Incremental,
+    clock: ServerClock,
+    /// The column that `?` is compared with, if that is known.
+    column: Option<&'a Column>,
+    rules: Rules,
+    /// What the cursor is kept as: under `last_extract_time` an instant, whatever the column is.
+    kept: MarkKind,
+}
+
+/// What to read.
+pub struct Plan {
+    /// `None` means the full query.
+    pub update: Option<String>,
+    pub outlook: Outlook,
+}
+
+/// Makes the next cursor out of what was read.
+pub struct Outlook {
+    previous: Watermark,
+    caution: Option<Caution>,
+    /// Under `max_value`, the column to watch.
+    pub watched: Option<(String, MarkKind)>,
+    present: Option<Mark>,
+    pub zone: Zone,
+    warnings: Vec<String>,
+}
+
+impl<'a> Planner<'a> {
+    /// `None` for a table that has no query strategy.
+    pub fn new(session: &mut Session, object: &'a Object, queries: &'a Queries) -> Result<Option<Self>> {
+        let (Some(incremental), Some(update)) = (&object.incremental, &queries.update) else { return Ok(None) };
+        let by_value = incremental.strategy == Strategy::MaxValue;
+        let named = incremental.column.as_deref().map(|name| cursor_column(&queries.columns, name)).transpose()?;
+        let column = named.or_else(|| find(&queries.columns, update.compared_column()?)).map(|(_, column)| column);
+        let kind = match column {
+            Some(column) => session.dialect.cursor_kind(&mut *session.connection, column, &queries.full)?,
+            None => None,
+        };
+        let kind = match kind {
+            // SQLite keeps times as numbers too.
+            Some(MarkKind::Integer) if !by_value => session.dialect.has_one_writer().then_some(MarkKind::Timestamp),
+            // There a date column may hold times too, which matters only if its day is not read again.
+            Some(MarkKind::Timestamp) if incremental.cautious => {
+                column.and_then(|column| column.cursor_kind.filter(|kind| *kind == MarkKind::Date)).or(kind)
+            }
+            other => other,
+        };
+        if let (None, Some((_, column))) = (kind, named) {
+            let wanted = if by_value { "a timestamp, date or integer" } else { "a timestamp or date" };
+            return Err(SourceError::Definition(format!(
+                "`{}` needs {wanted}, but the column `{}` is {}; choose another `column`, or cast it in the query",
+                incremental.strategy, column.name, column.source_type
+            )));
+        }
+        let column = column.filter(|_| kind.is_some());
+        let kind = kind.unwrap_or(session.dialect.default_time_kind());
+        let clock = session.clock()?;
+        let rules = Rules {
+            kind,
+            zone: clock.zone,
+            cautious: incremental.cautious,
+            unique: matches!((&object.key[..], column), ([key], Some(column)) if types::same_name(key, &column.name)),
+            lookback: incremental.lookback.map(|lookback| match lookback {
+                siltline_project::Lookback::Number(count) => Lookback::Count(count.unsigned_abs()),
+                siltline_project::Lookback::Period(period) => Lookback::Time(clock.now - period.before(clock.now)),
+            }),
+        };
+        let kept = if by_value { kind } else { MarkKind::Instant };
+        Ok(Some(Self { queries, update, incremental, clock, column, rules, kept }))
+    }
+
+    /// The update query with some value of the right type, to be described and not run.
+    pub fn sample_update(&self, session: &mut Session) -> Result<String> {
+        let now = Mark::Instant(DateTime::from_timestamp(self.clock.now.timestamp(), 0).unwrap_or_default());
+        let mark = self.rules.bound(now.to(self.kept, self.rules.zone).unwrap_or(Mark::Integer(1)));
+        self.update_from(session, mark.map_err(SourceError::Definition)?, None)
+    }
+
+    /// What `silt check` has to say.
+    pub fn warnings(&self, session: &mut Session) -> Result<Vec<String>> {
+        let unseen = if self.watches_transactions(session) { self.transactions(session)?.unseen } else { None };
+        Ok(self.unseen_warning(unseen).into_iter().collect())
+    }
+
+    /// Observes the source in the order that [`Caution`] needs. The extraction must then take a new
+    /// snapshot. `scan` reads a query for the highest value of the cursor column.
+    pub fn plan(
+        &self,
+        session: &mut Session,
+        request: &Request<'_>,
+        scan: impl FnOnce(&mut Session, &str) -> Result<Option<Mark>>,
+    ) -> Result<Plan> {
+        let zone = self.rules.zone;
+        let previous = match request.cursor.filter(|_| request.mode == Mode::Incremental) {
+            Some(Cursor::Watermark(watermark)) => watermark.converted(self.kept, zone),
+            _ => Watermark::default(),
+        };
+        let watches = self.watches_transactions(session);
+        let mut rules = self.rules;
+        let mut transactions = Transactions::default();
+        if watches && self.kept != MarkKind::Integer {
+            transactions = self.transactions(session)?;
+            rules.lookback = rules.lookback.or(transactions.unseen.map(|_| Lookback::Time(DEFAULT_LOOKBACK)));
+        }
+        let bound = self.bound(&previous, request, rules).map_err(SourceError::Definition)?;
+        let update = bound.map(|mark| self.update_from(session, mark, self.column)).transpose()?;
+
+        let ceiling = match self.kept {
+            MarkKind::Integer if watches => {
+                let highest = self.highest(session, update.as_ref().unwrap_or(&self.queries.full), scan)?;
+                transactions = self.transactions(session)?;
+                highest
+            }
+            MarkKind::Integer => Some(Mark::Integer(i128::MAX)),
+            _ => self.clock.visible_until.and_then(|time| Mark::lowest_from(time, self.kept, zone)),
+        };
+        let mut warnings = Vec::from_iter(self.unseen_warning(transactions.unseen));
+        let mut caution = previous.caution().observe(ceiling, &transactions.open, self.kept, zone);
+        if previous.position.is_none() && ceiling.is_some() && transactions.unseen.is_none() {
+            let since = Instant::now();
+            while caution.is_unbounded() && since.elapsed() < FIRST_LOAD_WAIT {
+                pause(PROBE_INTERVAL, &request.context.cancel)?;
+                caution = caution.observe(ceiling, &self.transactions(session)?.open, self.kept, zone);
+            }
+        }
+        if caution.is_unbounded() && ceiling.is_some() && transactions.unseen.is_none() {
+            warnings.push(
+                "a transaction has been open at the source since before the first load, and may still commit rows \
+                 anywhere: loads read the whole table until it has ended"
+                    .to_owned(),
+            );
+        }
+        let by_value = self.incremental.strategy == Strategy::MaxValue;
+        let outlook = Outlook {
+            previous,
+            caution: self.rules.cautious.then_some(caution),
+            watched: self.column.filter(|_| by_value).map(|column| (column.name.clone(), self.kept)),
+            present: Mark::Instant(self.clock.now).to(self.kept, zone),
+            zone,
+            warnings,
+        };
+        Ok(Plan { update, outlook })
+    }
+
+    fn watches_transactions(&self, session: &Session) -> bool {
+        self.rules.cautious && !(session.dialect.has_one_writer() && self.incremental.strategy == Strategy::MaxValue)
+    }
+
+    fn transactions(&self, session: &mut Session) -> Result<Transactions> {
+        session.renew()?;
+        let mut transactions = session.dialect.transactions(&mut *session.connection, self.kept)?;
+        // No duration can be taken off a number, so it is held where it stood that long ago.
+        if transactions.unseen.is_some() && self.kept == MarkKind::Integer && self.rules.lookback.is_none() {
+            transactions
+                .open
+                .extend(assumed_open(self.clock.visible_until.unwrap_or(self.clock.now), DEFAULT_LOOKBACK));
+        }
+        Ok(transactions)
+    }
+
+    fn unseen_warning(&self, unseen: Option<&str>) -> Option<String> {
+        let advice = unseen.filter(|_| self.rules.lookback.is_none())?;
+        Some(format!(
+            "open transactions cannot be seen ({advice}), so `lookback` defaults to 15m: each load reads that much \
+             again, and a transaction that stays open longer can be missed"
+        ))
+    }
+
+    /// The value of `?`, or `None` if everything has to be read. `--since` never skips ahead of the
+    /// cursor, which would lose the rows in between.
+    fn bound(&self, previous: &Watermark, request: &Request<'_>, rules: Rules) -> Result<Option<Mark>, String> {
+        let since = request.since.map(|text| Mark::parse_since(text, rules.kind, rules.zone)).transpose()?;
+        let Some(resume) = previous.resume() else { return Ok(None) };
+        let bound = rules.bound(resume)?;
+        Ok(Some(since.map(|since| rules.bound_since(since)).transpose()?.map_or(bound, |since| since.min(bound))))
+    }
+
+    fn update_from(&self, session: &mut Session, mark: Mark, column: Option<&Column>) -> Result<String> {
+        let (zone, may_reread) = (self.rules.zone, self.rules.cautious);
+        let binding = Binding { mark, zone, may_reread, column, query: &self.queries.full };
+        Ok(self.update.fill(&session.dialect.literal(&mut *session.connection, &binding)?))
+    }
+
+    fn highest(
+        &self,
+        session: &mut Session,
+        sql: &str,
+        scan: impl FnOnce(&mut Session, &str) -> Result<Option<Mark>>,
+    ) -> Result<Option<Mark>> {
+        let name = session.dialect.quote(self.column.map_or("", |column| &column.name));
+        let answer =
+            unless_refused(session.connection.first_row(&format!("SELECT MAX({name}) FROM {}", subquery(sql))))?;
+        match answer.as_ref().map(|row| row.get(0).map(Mark::parse)) {
+            Some(None) => Ok(None),
+            Some(Some(highest @ Some(Mark::Integer(_)))) => Ok(highest),
+            // Some databases allow no WITH or ORDER BY in a subquery.
+            _ => session.renew().and_then(|()| scan(session, sql)),
+        }
+    }
+}
+
+impl Outlook {
+    pub fn highest(&self) -> Highest {
+        Highest::new(self.present)
+    }
+
+    /// The next cursor, and what there is to say about it.
+    pub fn finish(mut self, findings: &Findings, read_everything: bool) -> (Cursor, Vec<String>) {
+        let mut seen = findings.highest.clone();
+        match (&self.watched, self.present) {
+            (Some((name, _)), _) => self.warnings.extend(column_warnings(name, &seen, self.caution.is_some())),
+            // A table that has never had a row stays without a position, and is read in full.
+            (None, _) if read_everything && findings.rows == 0 && self.previous.position.is_none() => {}
+            (None, present) => present.into_iter().for_each(|start| seen.note(start)),
+        }
+        (Cursor::Watermark(self.previous.advance(&seen, self.caution)), self.warnings)
+    }
+}
+
+fn column_warnings(name: &str, seen: &Highest, cautious: bool) -> impl Iterator<Item = String> {
+    let nulls = (seen.nulls() > 0).then(|| {
+        let rows = rows_hold(seen.nulls());
+        format!("{rows} NULL in the cursor column `{name}`: later changes to such rows cannot be seen while it is NULL")
+    });
+    let future = seen.future_value().map(|value| {
+        let consequence = match cautious {
+            true => "the cursor is held at the source's present time",
+            false => "rows stamped before that will be missed, as the cursor is not cautious",
+        };
+        format!(
+            "the cursor column `{name}` holds {value}, which lies in the future: {consequence}; check the row, and \
+             the source's `timezone`"
+        )
+    });
+    nulls.into_iter().chain(future)
+}

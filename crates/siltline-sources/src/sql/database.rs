@@ -1,0 +1,140 @@
+//! One source's connections: how many there may be, and how often to try again.
+
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use chrono_tz::Tz;
+use siltline_change::parallel::lock;
+use siltline_change::{Cancel, Context, SourceError};
+use siltline_project::{Project, SourceDefinition, SourceKind};
+
+use super::connection::Connection;
+use super::dialect::{Dialect, ServerClock};
+use super::patience::{POLL, Patience, pause};
+use super::{Result, mysql, odbc, postgres, sqlite};
+
+const FIRST_BACK_OFF: Duration = Duration::from_millis(250);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
+
+/// Shared by all the tables of a job that read one source.
+pub struct Database {
+    project: Arc<Project>,
+    pub definition: SourceDefinition,
+    in_use: Mutex<usize>,
+    freed: Condvar,
+}
+
+impl Database {
+    pub fn new(project: &Arc<Project>, definition: &SourceDefinition) -> Self {
+        let (project, definition) = (Arc::clone(project), definition.clone());
+        Self { project, definition, in_use: Mutex::new(0), freed: Condvar::new() }
+    }
+
+    /// One line on what was reached.
+    pub fn test(self: &Arc<Self>, context: &Context) -> Result<String> {
+        let reach = || {
+            let mut session = self.session(context)?;
+            let now = session.clock()?.now.format("%Y-%m-%d %H:%M:%S UTC");
+            Ok(format!("connected to {}, whose clock shows {now}", session.dialect.name()))
+        };
+        reach().map_err(|error| self.explain(error))
+    }
+
+    /// Waits for a free connection. A caller must not wait while it holds one.
+    pub(super) fn session(self: &Arc<Self>, context: &Context) -> Result<Session> {
+        let mut in_use = lock(&self.in_use);
+        while *in_use >= self.definition.max_connections {
+            if context.cancel.is_cancelled() {
+                return Err(SourceError::Cancelled);
+            }
+            in_use = self.freed.wait_timeout(in_use, POLL).unwrap_or_else(PoisonError::into_inner).0;
+        }
+        *in_use += 1;
+        drop(in_use);
+        self.connect(Slot(Arc::clone(self)), context)
+    }
+
+    /// Up to `wanted` more connections: those that both we and the server can spare right now.
+    pub(super) fn spare_sessions(self: &Arc<Self>, wanted: usize, context: &Context) -> Vec<Session> {
+        let mut in_use = lock(&self.in_use);
+        let count = wanted.min(self.definition.max_connections.saturating_sub(*in_use));
+        *in_use += count;
+        drop(in_use);
+        (0..count).filter_map(|_| self.connect(Slot(Arc::clone(self)), context).ok()).collect()
+    }
+
+    fn connect(&self, slot: Slot, context: &Context) -> Result<Session> {
+        let address = self.definition.connection().map_err(|error| SourceError::Definition(error.to_string()))?;
+        let abandoned = Cancel::default();
+        let patience =
+            Patience { timeout: self.definition.timeout, job: context.cancel.clone(), abandoned: abandoned.clone() };
+        let directory = &self.project.directory;
+        let mut connection = match address.kind {
+            SourceKind::Postgres => postgres::connect(address, directory, patience)?,
+            SourceKind::MySql => mysql::connect(address, directory, patience)?,
+            SourceKind::Sqlite => sqlite::connect(address, patience)?,
+            _ => odbc::connect(address, patience)?,
+        };
+        let dialect = connection.dialect();
+        for statement in dialect.set_up() {
+            connection.texts(statement)?;
+        }
+        let zone = self.definition.timezone;
+        let mut session = Session { connection, dialect, abandoned, zone, _slot: slot };
+        session.begin()?;
+        Ok(session)
+    }
+
+    /// Waits before the `retry`-th retry, counted from 1.
+    pub(super) fn back_off(retry: u32, cancel: &Cancel) -> Result<()> {
+        pause(FIRST_BACK_OFF.saturating_mul(2u32.saturating_pow(retry - 1)).min(LONGEST_BACK_OFF), cancel)
+    }
+
+    /// Names the source in an error, and masks secrets that a driver may have repeated.
+    pub(super) fn explain(&self, error: SourceError) -> SourceError {
+        let named = |message: String| format!("source `{}`: {}", self.definition.name, self.project.redact(&message));
+        match error {
+            SourceError::Definition(message) => SourceError::Definition(named(message)),
+            SourceError::Unavailable(message) => SourceError::Unavailable(named(message)),
+            SourceError::Input(message) => SourceError::Input(named(message)),
+            other => other,
+        }
+    }
+}
+
+/// Counts against `max_connections` until it is dropped.
+struct Slot(Arc<Database>);
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        *lock(&self.0.in_use) -= 1;
+        self.0.freed.notify_one();
+    }
+}
+
+/// A connection that is always inside a read-only transaction, which is never committed.
+pub(super) struct Session {
+    pub connection: Box<dyn Connection>,
+    pub dialect: &'static dyn Dialect,
+    /// Stops whatever the connection is waiting for.
+    pub abandoned: Cancel,
+    zone: Option<Tz>,
+    _slot: Slot,
+}
+
+impl Session {
+    fn begin(&mut self) -> Result<()> {
+        self.dialect.begin(self.zone).iter().try_for_each(|statement| self.connection.texts(statement).map(drop))
+    }
+
+    /// Starts a new transaction: to see newer data, or to go on after an error.
+    pub fn renew(&mut self) -> Result<()> {
+        self.connection.rollback()?;
+        self.begin()
+    }
+
+    /// The server's time, with the source's `timezone` if it has one.
+    pub fn clock(&mut self) -> Result<ServerClock> {
+        self.dialect.clock(&mut *self.connection, self.zone)
+    }
+}

@@ -1,0 +1,143 @@
+//! The SQL that differs between database products.
+
+use chrono::{DateTime, FixedOffset, NaiveDateTime, Utc};
+use chrono_tz::Tz;
+use siltline_change::SourceError;
+use siltline_change::cursor::watermark::{Began, Mark, MarkKind, OpenTransaction, Zone};
+use siltline_change::placeholder::Syntax;
+
+use super::Result;
+use super::connection::{Column, Connection, TextRow, unless_refused};
+
+pub struct ServerClock {
+    pub now: DateTime<Utc>,
+    /// Up to when commits can be seen here: `now`, but on a replica. `None` if that is not known.
+    pub visible_until: Option<DateTime<Utc>>,
+    pub zone: Zone,
+}
+
+#[derive(Default)]
+pub struct Transactions {
+    pub open: Vec<OpenTransaction>,
+    /// Why there may be more than those, and what would show them.
+    pub unseen: Option<&'static str>,
+}
+
+/// A value for `?`, and what it is compared with.
+pub struct Binding<'a> {
+    pub mark: Mark,
+    pub zone: Zone,
+    /// Whether the value may be lower than `mark`, as reading rows again does no harm.
+    pub may_reread: bool,
+    pub column: Option<&'a Column>,
+    /// The full query, which has that column.
+    pub query: &'a str,
+}
+
+/// Queries whose rows begin with a table's schema and name.
+pub struct CatalogQueries {
+    pub tables: &'static str,
+    /// Then the index's name, 2 if primary or 1 if unique over columns without NULL or else 0, and a
+    /// column, in the index's order.
+    pub indexes: &'static str,
+    /// Then the constraint's name, a column, and the parent's schema, name and column.
+    pub foreign_keys: &'static str,
+}
+
+pub trait Dialect: Sync {
+    fn name(&self) -> &'static str;
+
+    fn syntax(&self) -> Syntax;
+
+    fn quote(&self, name: &str) -> String {
+        format!("\"{}\"", name.replace('"', "\"\""))
+    }
+
+    /// Statements for a new connection.
+    fn set_up(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Statements that start a read-only transaction. `zone` is the source's `timezone`.
+    fn begin(&self, zone: Option<Tz>) -> Vec<String>;
+
+    /// `zone`, the source's `timezone`, overrides the server's.
+    fn clock(&self, connection: &mut dyn Connection, zone: Option<Tz>) -> Result<ServerClock>;
+
+    /// Other sessions' transactions. For an integer cursor, those that have written nothing yet may
+    /// be left out: they have drawn no number.
+    fn transactions(&self, connection: &mut dyn Connection, kind: MarkKind) -> Result<Transactions>;
+
+    /// Whether writers take turns, so that values arrive in the order in which they were drawn.
+    fn has_one_writer(&self) -> bool {
+        false
+    }
+
+    /// What a column of `query` is as a cursor.
+    fn cursor_kind(&self, _: &mut dyn Connection, column: &Column, _query: &str) -> Result<Option<MarkKind>> {
+        Ok(column.cursor_kind)
+    }
+
+    /// How a time is bound when the column that it is compared with is not known.
+    fn default_time_kind(&self) -> MarkKind {
+        MarkKind::Timestamp
+    }
+
+    fn literal(&self, connection: &mut dyn Connection, binding: &Binding<'_>) -> Result<String>;
+
+    /// `None` leaves it to [`Connection::catalog`].
+    fn catalog(&self) -> Option<CatalogQueries>;
+}
+
+/// A query as a table named `q`.
+pub fn subquery(sql: &str) -> String {
+    format!("({sql}) q")
+}
+
+/// A negative number is bracketed, or `-?` would start a comment.
+pub fn integer_literal(number: i128) -> String {
+    if number < 0 { format!("({number})") } else { number.to_string() }
+}
+
+/// `2026-04-01 10:00:00`, with as many digits of the fraction as it has, up to `digits`.
+pub fn time_text(time: NaiveDateTime, digits: usize) -> String {
+    let fraction = time.format("%9f").to_string();
+    let fraction = fraction[..digits.min(fraction.len())].trim_end_matches('0');
+    format!("{}{}{fraction}", time.format("%Y-%m-%d %H:%M:%S"), if fraction.is_empty() { "" } else { "." })
+}
+
+/// Reads a time that the server gave in UTC.
+pub fn utc(text: Option<&str>) -> Option<DateTime<Utc>> {
+    match Mark::parse(text?)? {
+        Mark::Timestamp(time) => Some(time.and_utc()),
+        Mark::Instant(time) => Some(time),
+        Mark::Date(_) | Mark::Integer(_) => None,
+    }
+}
+
+/// Reads a row of: the time in UTC, the zone's name, its offset now and its lowest of the year, in
+/// seconds. Without the last, summer time has to be assumed.
+pub fn clock_of(row: &TextRow, zone: Option<Tz>) -> Result<ServerClock> {
+    let unreadable = || SourceError::Input(format!("cannot read the database's clock from {:?}", row.0));
+    let now = utc(row.get(0)).ok_or_else(unreadable)?;
+    let offset = |seconds: i64| FixedOffset::east_opt(seconds.try_into().ok()?);
+    let offsets = || {
+        let present = row.number(2)?;
+        Some(Zone::Offsets { present: offset(present)?, lowest: offset(row.number(3).unwrap_or(present - 3600))? })
+    };
+    let named = zone.or_else(|| row.get(1)?.parse().ok()).map(Zone::Named);
+    Ok(ServerClock { now, visible_until: Some(now), zone: named.or_else(offsets).ok_or_else(unreadable)? })
+}
+
+/// Reads a row of: an id, and the start in UTC if it is known.
+pub fn transaction_of(row: &TextRow) -> OpenTransaction {
+    OpenTransaction { id: row.text(0), began: utc(row.get(1)).map_or(Began::Hidden, Began::At) }
+}
+
+/// Lists transactions by a query for [`transaction_of`]; `advice` stands in if it is refused.
+pub fn transactions_by(connection: &mut dyn Connection, sql: &str, advice: &'static str) -> Result<Transactions> {
+    Ok(match unless_refused(connection.texts(sql))? {
+        Some(rows) => Transactions { open: rows.iter().map(transaction_of).collect(), unseen: None },
+        None => Transactions { open: Vec::new(), unseen: Some(advice) },
+    })
+}

@@ -1,0 +1,261 @@
+//! Any database that has an ODBC driver. The driver manager is built in; drivers are not.
+
+mod address;
+mod db2;
+mod generic;
+mod oracle;
+mod sql_server;
+mod types;
+
+use std::sync::Mutex;
+
+use arrow::datatypes::DataType;
+use odbc_api::parameter::VarCharArray;
+use odbc_api::{ConnectionOptions, Cursor, CursorRow, Error, Nullable, ResultSetMetadata};
+use siltline_change::SourceError;
+use siltline_change::parallel::lock;
+
+use super::Result;
+use super::builder::Cell;
+use super::connection::{Column, Connection, TextRow};
+use super::dialect::Dialect;
+use super::discover::Catalog;
+use super::mysql::MySql;
+use super::patience::Patience;
+use super::postgres::Postgres;
+use super::rows::Rows;
+use super::sqlite::Sqlite;
+
+/// Loading a driver is not safe beside another thread that does the same.
+static CONNECTING: Mutex<()> = Mutex::new(());
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Product {
+    Postgres,
+    MySql,
+    Sqlite,
+    SqlServer,
+    Oracle,
+    Db2,
+    Other,
+}
+
+impl Product {
+    /// From the name that a driver gives itself or its database.
+    fn named(name: &str) -> Self {
+        const WORDS: [(&str, Product); 7] = [
+            ("postgres", Product::Postgres),
+            ("mysql", Product::MySql),
+            ("mariadb", Product::MySql),
+            ("sqlite", Product::Sqlite),
+            ("sql server", Product::SqlServer),
+            ("oracle", Product::Oracle),
+            ("db2", Product::Db2),
+        ];
+        let name = name.to_lowercase();
+        WORDS.iter().find(|(word, _)| name.contains(word)).map_or(Self::Other, |(_, product)| *product)
+    }
+
+    /// Whether its dialect starts transactions with a statement. For the others the driver does.
+    fn begins_by_statement(self) -> bool {
+        matches!(self, Self::Postgres | Self::MySql | Self::Sqlite)
+    }
+}
+
+struct Odbc {
+    connection: odbc_api::Connection<'static>,
+    product: Product,
+    patience: Patience,
+}
+
+pub fn connect(address: &siltline_project::Connection, patience: Patience) -> Result<Box<dyn Connection>> {
+    let turn = lock(&CONNECTING);
+    let environment = odbc_api::environment().map_err(fault)?;
+    let text = address::connection_string(address, environment)?;
+    let login_timeout_sec =
+        patience.for_connecting().timeout.and_then(|timeout| timeout.as_secs().max(1).try_into().ok());
+    let options = ConnectionOptions { login_timeout_sec, ..ConnectionOptions::default() };
+    let connection = environment.connect_with_connection_string(&text, options).map_err(fault)?;
+    drop(turn);
+    let product = Product::named(&connection.database_management_system_name().map_err(fault)?);
+    // A driver without transactions refuses this, and then there is nothing to roll back.
+    if !product.begins_by_statement()
+        && let Err(error) = connection.set_autocommit(false)
+        && product != Product::Other
+    {
+        return Err(fault(error));
+    }
+    Ok(Box::new(Odbc { connection, product, patience }))
+}
+
+fn fault(error: Error) -> SourceError {
+    let Error::Diagnostics { record, .. } = &error else { return SourceError::Definition(error.to_string()) };
+    let state = record.state.as_str();
+    let text = String::from_utf8_lossy(&record.message);
+    let text = text.trim_end_matches('\0').split_whitespace().collect::<Vec<_>>().join(" ");
+    let is_login = state.starts_with("28") || text.contains("authentication failed");
+    let advice = if is_login { "; check the user and password in the source's `url`" } else { "" };
+    let message = format!("{text} (SQLSTATE {state}){advice}");
+    // Lost connections, conflicts, timeouts and shutdowns; and Oracle's snapshot errors.
+    let passes = ["08", "40", "HYT", "57P"].iter().any(|class| state.starts_with(class))
+        || ["ORA-01466", "ORA-01555", "Lost connection", "gone away"].iter().any(|sign| text.contains(sign));
+    if passes && !is_login { SourceError::Unavailable(message) } else { SourceError::Definition(message) }
+}
+
+impl Odbc {
+    fn execute(&self, sql: &str) -> Result<Option<impl Cursor + use<'_>>> {
+        let timeout = self.patience.timeout.map(|timeout| timeout.as_secs().max(1) as usize);
+        self.connection.execute(sql, (), timeout).map_err(fault)
+    }
+}
+
+/// Reads values one by one. Bound buffers would be quicker, but they rest on lengths that drivers
+/// misreport, and cut what is longer.
+#[derive(Default)]
+struct Fetcher {
+    bytes: Vec<u8>,
+    wide: Vec<u16>,
+}
+
+impl Fetcher {
+    fn cell(&mut self, row: &mut CursorRow<'_>, index: usize, data_type: &DataType) -> Result<Cell<'_>, Error> {
+        let number = index as u16 + 1;
+        Ok(match data_type {
+            DataType::Binary if row.get_binary(number, &mut self.bytes)? => Cell::Bytes(&self.bytes),
+            DataType::Binary => Cell::Null,
+            DataType::Float32 | DataType::Float64 => {
+                let mut value = Nullable::<f64>::null();
+                row.get_data(number, &mut value)?;
+                value.into_opt().map_or(Cell::Null, Cell::Real)
+            }
+            // Narrow text would be in the encoding of the process's locale.
+            DataType::Utf8 if row.get_wide_text(number, &mut self.wide)? => {
+                self.bytes.clear();
+                for character in char::decode_utf16(self.wide.iter().copied()) {
+                    match character {
+                        Ok(character) => self.bytes.extend(character.encode_utf8(&mut [0; 4]).as_bytes()),
+                        // No UTF-8 holds this byte, so the row is reported.
+                        Err(_) => self.bytes.push(0xFF),
+                    }
+                }
+                Cell::Text(&self.bytes)
+            }
+            DataType::Utf8 => Cell::Null,
+            _ if row.get_text(number, &mut self.bytes)? => Cell::Text(&self.bytes),
+            _ => Cell::Null,
+        })
+    }
+}
+
+impl Connection for Odbc {
+    fn dialect(&self) -> &'static dyn Dialect {
+        match self.product {
+            Product::Postgres => &Postgres,
+            Product::MySql => &MySql,
+            Product::Sqlite => &Sqlite,
+            Product::SqlServer => &sql_server::SqlServer,
+            Product::Oracle => &oracle::Oracle,
+            Product::Db2 => &db2::Db2,
+            Product::Other => &generic::Generic,
+        }
+    }
+
+    fn texts(&mut self, sql: &str) -> Result<Vec<TextRow>> {
+        let Some(mut cursor) = self.execute(sql)? else { return Ok(Vec::new()) };
+        let count = cursor.num_result_cols().map_err(fault)?.unsigned_abs().into();
+        let (mut fetcher, mut rows) = (Fetcher::default(), Vec::new());
+        while let Some(mut row) = cursor.next_row().map_err(fault)? {
+            let text = |index| fetcher.cell(&mut row, index, &DataType::Utf8).map(Cell::text);
+            rows.push(TextRow((0..count).map(text).collect::<Result<_, _>>().map_err(fault)?));
+        }
+        Ok(rows)
+    }
+
+    fn describe(&mut self, sql: &str) -> Result<Vec<Column>> {
+        let mut statement = self.connection.prepare(sql).map_err(fault)?;
+        let numbers = 1..=statement.num_result_cols().map_err(fault)?.unsigned_abs();
+        let columns = numbers.map(|number| types::column(&mut statement, number, self.product));
+        let mut columns = columns.collect::<Result<Vec<_>, _>>().map_err(fault)?;
+        drop(statement);
+        if self.product == Product::Postgres && !columns.is_empty() {
+            types::refine_for_postgres(self, sql, &mut columns)?;
+        }
+        Ok(columns)
+    }
+
+    fn read(&mut self, sql: &str, columns: &[Column], rows: &mut Rows) -> Result<()> {
+        let sql =
+            if self.product == Product::Postgres { types::postgres_selection(sql, columns) } else { sql.to_owned() };
+        let changed = || SourceError::Unavailable("the columns changed as the query began".to_owned());
+        let mut cursor = self.execute(&sql)?.ok_or_else(changed)?;
+        if usize::from(cursor.num_result_cols().map_err(fault)?.unsigned_abs()) != columns.len() {
+            return Err(changed());
+        }
+        let mut fetcher = Fetcher::default();
+        while let Some(mut row) = cursor.next_row().map_err(fault)? {
+            for (index, column) in columns.iter().enumerate() {
+                // A loose column's values are taken as text, which shows a misfit.
+                let fetched_as = if column.loose && column.data_type != DataType::Binary {
+                    &DataType::Utf8
+                } else {
+                    &column.data_type
+                };
+                rows.push(index, fetcher.cell(&mut row, index, fetched_as).map_err(fault)?);
+            }
+            if rows.end_row() {
+                rows.flush()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn rollback(&mut self) -> Result<()> {
+        match self.product.begins_by_statement() {
+            true => self.texts("ROLLBACK").map(drop),
+            false => self.connection.rollback().map_err(fault),
+        }
+    }
+
+    fn catalog(&mut self) -> Result<Catalog> {
+        fn text<const LENGTH: usize>(value: &VarCharArray<LENGTH>) -> Option<String> {
+            value.as_bytes().map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+        }
+        let mut catalog = Catalog::default();
+        let current = self.connection.current_catalog().unwrap_or_default();
+        for table in self.connection.tables(&current, "%", "%", "TABLE").map_err(fault)? {
+            catalog
+                .tables
+                .push(table.map(|table| TextRow(vec![text(&table.schema), text(&table.table)])).map_err(fault)?);
+        }
+        // Not every driver knows about keys, and tables are of use without them.
+        for table in &catalog.tables {
+            let row = |rest: &[Option<String>]| TextRow([&table.0[..], rest].concat());
+            let name = table.text(1);
+            for key in
+                self.connection.primary_keys(None, table.get(0), &name).into_iter().flatten().map_while(Result::ok)
+            {
+                catalog.indexes.push(row(&[None, Some("2".to_owned()), text(&key.column)]));
+            }
+            let links = self.connection.foreign_keys("", "", "", "", &table.text(0), &name);
+            for link in links.into_iter().flatten().map_while(Result::ok) {
+                let (own, parent) = (text(&link.fk_column), text(&link.pk_table));
+                let constraint = text(&link.fk_name).or(parent.clone());
+                catalog.foreign_keys.push(row(&[
+                    constraint,
+                    own,
+                    text(&link.pk_schema),
+                    parent,
+                    text(&link.pk_column),
+                ]));
+            }
+        }
+        Ok(catalog)
+    }
+}
+
+impl Drop for Odbc {
+    /// A driver refuses to disconnect inside a transaction.
+    fn drop(&mut self) {
+        let _ = self.connection.rollback();
+    }
+}

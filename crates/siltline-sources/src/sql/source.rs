@@ -1,0 +1,208 @@
+//! A database table as a [`Source`].
+
+use std::sync::{Arc, Mutex};
+
+use arrow::datatypes::{DataType, Schema, SchemaRef};
+use siltline_change::cursor::Cursor;
+use siltline_change::cursor::watermark::{Mark, MarkKind, Zone};
+use siltline_change::parallel::lock;
+use siltline_change::{
+    ChangeStream, Checked, Completion, Extraction, Mode, Request, Source, SourceError, TypeOrigin, types,
+};
+use siltline_project::Object;
+
+use super::Result;
+use super::connection::{Column, find};
+use super::cursor::Planner;
+use super::database::{Database, Session};
+use super::queries::Queries;
+use super::rows::{Findings, Layout, Rows};
+use super::stream::Reading;
+
+const LARGEST_BATCH_BYTES: usize = 8 << 20;
+/// A batch takes this part of a thread's memory: a few are on their way at any time.
+const BATCHES_IN_MEMORY: usize = 32;
+
+pub struct SqlSource {
+    database: Arc<Database>,
+    object: Object,
+    retries: u32,
+    /// The passing fault that ended the latest try.
+    fault: Arc<Mutex<Option<String>>>,
+    /// The last fault that was retried.
+    retried: Option<String>,
+}
+
+impl SqlSource {
+    pub fn new(database: Arc<Database>, object: &Object) -> Self {
+        Self { database, object: object.clone(), retries: 0, fault: Arc::default(), retried: None }
+    }
+
+    /// Turns a passing fault into a restart, while this try is not the last.
+    fn fault_handler(&self) -> impl Fn(SourceError) -> SourceError + Clone + Send + use<> {
+        let (database, fault, retries) = (Arc::clone(&self.database), Arc::clone(&self.fault), self.retries);
+        move |error| match database.explain(error) {
+            SourceError::Unavailable(message) if retries < database.definition.retries => {
+                *lock(&fault) = Some(message);
+                SourceError::Restart
+            }
+            SourceError::Unavailable(message) if retries > 0 => {
+                SourceError::Unavailable(format!("{message} (tried {} times)", retries + 1))
+            }
+            other => other,
+        }
+    }
+
+    fn try_extract(&self, request: &Request<'_>) -> Result<Extraction> {
+        let mut session = self.database.session(request.context)?;
+        let queries = Queries::new(&mut session, &self.object)?;
+        let planner = match request.mode {
+            Mode::Verify => None,
+            Mode::Full | Mode::Incremental => Planner::new(&mut session, &self.object, &queries)?,
+        };
+        let (mut sql, mut columns, mut outlook) = (None, queries.columns.clone(), None);
+        if let Some(planner) = planner {
+            let sample = planner.sample_update(&mut session)?;
+            let update_columns = queries.describe_update(&mut session, &sample)?;
+            let plan = planner.plan(&mut session, request, |session, sql| self.scan(session, sql, request))?;
+            if plan.update.is_some() {
+                columns = update_columns;
+            }
+            (sql, outlook) = (plan.update, Some(plan.outlook));
+        }
+        let zone = match &outlook {
+            Some(outlook) => outlook.zone,
+            None => self.database.definition.timezone.map_or(Zone::UTC, Zone::Named),
+        };
+        let watched = outlook.as_ref().and_then(|outlook| outlook.watched.as_ref());
+        let layout = self.layout(columns, watched.map(|(name, kind)| (name.as_str(), *kind)), zone, request);
+        let highest = outlook.as_ref().map(|outlook| outlook.highest()).unwrap_or_default();
+        let findings = Arc::new(Mutex::new(Findings { highest, ..Findings::default() }));
+
+        session.renew()?;
+        let reads_everything = sql.is_none();
+        let parts = match sql {
+            Some(sql) => vec![(session, sql)],
+            None => self.split(session, &queries, request)?,
+        };
+        let mut streams: Vec<ChangeStream> = Vec::new();
+        for (part, (session, sql)) in parts.into_iter().enumerate() {
+            let reading = Reading { session, sql, part, layout: Arc::clone(&layout), findings: Arc::clone(&findings) };
+            let handle = self.fault_handler();
+            streams.push(Box::new(reading.start(&request.context.cancel)?.map(move |item| item.map_err(&handle))));
+        }
+
+        let schema = schema_of(&layout);
+        let mut warnings =
+            Vec::from_iter(self.retried.iter().map(|fault| format!("tried again after a fault: {fault}")));
+        let finish = Box::new(move || {
+            let findings = lock(&findings);
+            warnings.extend(findings.warnings(&layout.columns));
+            let (cursor, more) = outlook.map(|outlook| outlook.finish(&findings, reads_everything)).unzip();
+            warnings.extend(more.into_iter().flatten());
+            Ok(Completion { cursor, warnings, ..Completion::default() })
+        });
+        // Without a key, adding everything to what is stored would double it.
+        let replaces_table = request.mode == Mode::Incremental && reads_everything && !self.object.has_key();
+        Ok(Extraction { replaces_table, ..Extraction::new(schema, streams, finish) })
+    }
+
+    /// The full query in parts that share one snapshot, each with its own connection.
+    fn split(&self, mut session: Session, queries: &Queries, request: &Request<'_>) -> Result<Vec<(Session, String)>> {
+        let wanted = request.context.threads.min(self.database.definition.max_connections);
+        let whole = |session| Ok(vec![(session, queries.full.clone())]);
+        let Some(table) = queries.whole_table().filter(|_| wanted > 1) else { return whole(session) };
+        let Some(ranges) = session.connection.ranges(table, wanted)? else { return whole(session) };
+        let mut others = self.database.spare_sessions(ranges.conditions.len() - 1, request.context);
+        others.retain_mut(|other| other.connection.texts(&ranges.join).is_ok());
+        let conditions = match others.len() + 1 {
+            count if count == ranges.conditions.len() => Some(ranges),
+            count => session.connection.ranges(table, count)?,
+        };
+        let Some(ranges) = conditions.filter(|ranges| ranges.conditions.len() == others.len() + 1) else {
+            return whole(session);
+        };
+        let parts = ranges.conditions.iter().map(|condition| format!("{} WHERE {condition}", queries.full));
+        Ok(std::iter::once(session).chain(others).zip(parts).collect())
+    }
+
+    /// Reads a query just for the highest integer in its cursor column.
+    fn scan(&self, session: &mut Session, sql: &str, request: &Request<'_>) -> Result<Option<Mark>> {
+        let watched = self.object.cursor_column().map(|name| (name, MarkKind::Integer));
+        let layout = self.layout(session.connection.describe(sql)?, watched, Zone::UTC, request);
+        let findings = Arc::<Mutex<Findings>>::default();
+        let mut rows = Rows::new(Arc::clone(&layout), Arc::clone(&findings), 0, Box::new(|_| Ok(())));
+        session.connection.read(sql, &layout.columns, &mut rows)?;
+        rows.flush()?;
+        Ok(lock(&findings).highest.value())
+    }
+
+    fn layout(
+        &self,
+        mut columns: Vec<Column>,
+        watched: Option<(&str, MarkKind)>,
+        zone: Zone,
+        request: &Request<'_>,
+    ) -> Arc<Layout> {
+        // Text that the database spells is exact even where the column's own type is not.
+        for column in columns.iter_mut().filter(|column| column.data_type != DataType::Binary) {
+            let known = request.known_column(&column.name).filter(|known| known.data_type == DataType::Utf8);
+            if known.is_some_and(|known| known.origin == TypeOrigin::Declared || column.loose) {
+                column.data_type = DataType::Utf8;
+            }
+        }
+        let is_key = |column: &Column| self.object.key.iter().any(|key| types::same_name(key, &column.name));
+        let share = request.context.memory_bytes / request.context.threads / BATCHES_IN_MEMORY;
+        Arc::new(Layout {
+            origin: format!("source `{}`", self.database.definition.name),
+            excluded: columns.iter().map(|column| self.object.excludes(&column.name)).collect(),
+            in_key: columns.iter().map(is_key).collect(),
+            cursor: watched.and_then(|(name, kind)| Some((find(&columns, name)?.0, kind))),
+            columns,
+            zone,
+            batch_bytes: share.min(LARGEST_BATCH_BYTES),
+        })
+    }
+
+    fn try_check(&self, request: &Request<'_>) -> Result<Checked> {
+        let mut session = self.database.session(request.context)?;
+        let queries = Queries::new(&mut session, &self.object)?;
+        session.connection.check_access(&queries.full)?;
+        let mut warnings = Vec::new();
+        if let Some(planner) = Planner::new(&mut session, &self.object, &queries)? {
+            let sample = planner.sample_update(&mut session)?;
+            queries.describe_update(&mut session, &sample)?;
+            session.connection.check_access(&sample)?;
+            warnings = planner.warnings(&mut session)?;
+        }
+        Ok(Checked { schema: schema_of(&self.layout(queries.columns, None, Zone::UTC, request)), warnings })
+    }
+}
+
+fn schema_of(layout: &Layout) -> SchemaRef {
+    Arc::new(Schema::new(layout.columns.iter().map(|column| column.field(&column.data_type)).collect::<Vec<_>>()))
+}
+
+impl Source for SqlSource {
+    fn extract(&mut self, request: &Request<'_>) -> Result<Extraction> {
+        loop {
+            let fault = lock(&self.fault).take();
+            if fault.is_some() {
+                (self.retries, self.retried) = (self.retries + 1, fault);
+                Database::back_off(self.retries, &request.context.cancel)?;
+            }
+            match self.try_extract(request).map_err(self.fault_handler()) {
+                Err(SourceError::Restart) => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn check(&mut self, request: &Request<'_>) -> Result<Checked> {
+        self.try_check(request).map_err(|error| self.database.explain(error))
+    }
+
+    fn committed(&mut self, _: &Cursor) {
+        (self.retries, self.retried) = (0, None);
+    }
+}

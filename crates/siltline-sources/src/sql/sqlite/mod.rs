@@ -1,0 +1,152 @@
+//! SQLite, which is built in.
+
+mod dialect;
+mod types;
+mod writers;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use arrow::datatypes::DataType;
+use rusqlite::types::ValueRef;
+use rusqlite::{ErrorCode, OpenFlags};
+use siltline_change::SourceError;
+use siltline_change::cursor::Mark;
+use siltline_change::parallel::lock;
+
+pub use dialect::Sqlite;
+pub use types::time_of_number;
+
+use super::Result;
+use super::builder::Cell;
+use super::connection::{Column, Connection, TextRow};
+use super::dialect::Dialect;
+use super::patience::Patience;
+use super::rows::Rows;
+
+const LOCK_WAIT: Duration = Duration::from_secs(5);
+const STEPS_BETWEEN_CHECKS: i32 = 100_000;
+
+struct Embedded {
+    connection: rusqlite::Connection,
+    path: PathBuf,
+    patience: Patience,
+    /// When the wait for the current answer or batch began.
+    since: Arc<Mutex<Instant>>,
+}
+
+pub fn connect(address: &siltline_project::Connection, patience: Patience) -> Result<Box<dyn Connection>> {
+    let path = address.local_path.clone().unwrap_or_default();
+    if !path.is_file() {
+        return Err(SourceError::Input(format!("there is no SQLite database at {}", path.display())));
+    }
+    let since = Arc::new(Mutex::new(Instant::now()));
+    let open = || {
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let mut connection = rusqlite::Connection::open_with_flags(&path, flags)?;
+        connection.busy_timeout(patience.timeout.unwrap_or(LOCK_WAIT).min(Duration::from_secs(86_400)))?;
+        // Otherwise a misspelled "name" would quietly be a string.
+        connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+        let (patience, since) = (patience.clone(), Arc::clone(&since));
+        connection.progress_handler(STEPS_BETWEEN_CHECKS, Some(move || patience.check(*lock(&since)).is_err()))?;
+        Ok(connection)
+    };
+    let connection =
+        open().map_err(|error: rusqlite::Error| SourceError::Input(format!("{}: {error}", path.display())))?;
+    Ok(Box::new(Embedded { connection, path, patience, since }))
+}
+
+impl Embedded {
+    fn start_waiting(&self) {
+        *lock(&self.since) = Instant::now();
+    }
+
+    fn fault(&self, error: rusqlite::Error) -> SourceError {
+        let in_file = format!("{}: {error}", self.path.display());
+        match (error.sqlite_error_code(), &error) {
+            (Some(ErrorCode::OperationInterrupted), _) => {
+                self.patience.check(*lock(&self.since)).err().unwrap_or(SourceError::Cancelled)
+            }
+            (Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked), _) => SourceError::Unavailable(in_file),
+            (Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt | ErrorCode::CannotOpen), _) => {
+                SourceError::Input(in_file)
+            }
+            (_, rusqlite::Error::SqlInputError { msg, .. }) => SourceError::Definition(msg.clone()),
+            _ => SourceError::Definition(error.to_string()),
+        }
+    }
+
+    fn prepare(&self, sql: &str) -> Result<rusqlite::Statement<'_>> {
+        self.start_waiting();
+        let statement = self.connection.prepare(sql).map_err(|error| self.fault(error))?;
+        if statement.parameter_count() > 0 {
+            return Err(SourceError::Definition("only `update_query` takes a parameter, and it is a bare `?`".into()));
+        }
+        Ok(statement)
+    }
+}
+
+fn cell(value: rusqlite::Result<ValueRef<'_>>) -> Cell<'_> {
+    match value {
+        Ok(ValueRef::Integer(number)) => Cell::Integer(number),
+        Ok(ValueRef::Real(number)) => Cell::Real(number),
+        Ok(ValueRef::Text(text)) => Cell::Text(text),
+        Ok(ValueRef::Blob(bytes)) => Cell::Bytes(bytes),
+        // The only error is an index past the last column, which callers rule out.
+        Ok(ValueRef::Null) | Err(_) => Cell::Null,
+    }
+}
+
+impl Connection for Embedded {
+    fn dialect(&self) -> &'static dyn Dialect {
+        &Sqlite
+    }
+
+    fn texts(&mut self, sql: &str) -> Result<Vec<TextRow>> {
+        let mut statement = self.prepare(sql)?;
+        let count = statement.column_count();
+        let rows = statement
+            .raw_query()
+            .mapped(|row| Ok(TextRow((0..count).map(|at| cell(row.get_ref(at)).text()).collect())));
+        rows.collect::<rusqlite::Result<_>>().map_err(|error| self.fault(error))
+    }
+
+    fn describe(&mut self, sql: &str) -> Result<Vec<Column>> {
+        let statement = self.prepare(sql)?;
+        Ok(statement.columns().map(|column| types::column(column.name(), column.decl_type().unwrap_or(""))).collect())
+    }
+
+    fn read(&mut self, sql: &str, columns: &[Column], rows: &mut Rows) -> Result<()> {
+        let mut statement = self.prepare(sql)?;
+        let mut result = statement.raw_query();
+        while let Some(row) = result.next().map_err(|error| self.fault(error))? {
+            if row.as_ref().column_count() != columns.len() {
+                return Err(SourceError::Unavailable("the columns changed as the query began".to_owned()));
+            }
+            for (index, column) in columns.iter().enumerate() {
+                let cell = cell(row.get_ref(index));
+                let time = match (&column.data_type, cell) {
+                    (DataType::Timestamp(..) | DataType::Date32, Cell::Integer(number)) => {
+                        types::time_of_integer(number)
+                    }
+                    (DataType::Timestamp(..) | DataType::Date32, Cell::Real(number)) => time_of_number(number),
+                    _ => None,
+                };
+                match time.as_ref().map(Mark::to_string) {
+                    Some(text) => rows.push(index, Cell::Text(text.as_bytes())),
+                    None => rows.push(index, cell),
+                }
+            }
+            if rows.end_row() {
+                rows.flush()?;
+                self.start_waiting();
+            }
+        }
+        Ok(())
+    }
+
+    fn local_writers(&self) -> Vec<String> {
+        writers::of(&self.path)
+    }
+}

@@ -1,0 +1,81 @@
+//! Runs a query on a thread of its own, and hands its batches to the pipeline.
+//!
+//! Drivers' results borrow their connections, so they cannot be an iterator's state. The thread
+//! also keeps the server busy while the pipeline encodes the previous batch.
+
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::{Arc, Mutex};
+
+use siltline_change::{Cancel, ChangeStream, Changes, SourceError};
+
+use super::Result;
+use super::database::Session;
+use super::patience::POLL;
+use super::rows::{Findings, Layout, Rows};
+
+const BATCHES_AHEAD: usize = 2;
+
+pub struct Reading {
+    pub session: Session,
+    pub sql: String,
+    pub part: usize,
+    pub layout: Arc<Layout>,
+    pub findings: Arc<Mutex<Findings>>,
+}
+
+/// `None` marks the end, which tells it from a thread that died.
+type Message = Option<Result<Changes>>;
+
+struct Stream {
+    /// `None` once the end or an error has been handed over.
+    messages: Option<Receiver<Message>>,
+    abandoned: Cancel,
+    job: Cancel,
+}
+
+impl Reading {
+    pub fn start(self, job: &Cancel) -> Result<ChangeStream> {
+        let Self { mut session, sql, part, layout, findings } = self;
+        let abandoned = session.abandoned.clone();
+        let (sender, messages) = sync_channel(BATCHES_AHEAD);
+        let batches = sender.clone();
+        let sink = Box::new(move |changes| batches.send(Some(Ok(changes))).map_err(|_| SourceError::Cancelled));
+        let read = move || {
+            let mut rows = Rows::new(Arc::clone(&layout), findings, part, sink);
+            let outcome = session.connection.read(&sql, &layout.columns, &mut rows);
+            drop(session);
+            // If this fails, nobody is left to tell.
+            let _ = sender.send(outcome.and_then(|()| rows.flush()).err().map(Err));
+        };
+        let spawned = std::thread::Builder::new().name("database reader".to_owned()).spawn(read);
+        spawned.map_err(|error| SourceError::Unavailable(format!("cannot start a thread: {error}")))?;
+        Ok(Box::new(Stream { messages: Some(messages), abandoned, job: job.clone() }))
+    }
+}
+
+impl Iterator for Stream {
+    type Item = Result<Changes>;
+
+    fn next(&mut self) -> Message {
+        let message = loop {
+            match self.messages.as_ref()?.recv_timeout(POLL) {
+                Ok(message) => break message,
+                Err(RecvTimeoutError::Timeout) if self.job.is_cancelled() => break Some(Err(SourceError::Cancelled)),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    break Some(Err(SourceError::Input("the driver stopped before the last row".to_owned())));
+                }
+            }
+        };
+        if !matches!(message, Some(Ok(_))) {
+            self.messages = None;
+        }
+        message
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.abandoned.cancel();
+    }
+}
