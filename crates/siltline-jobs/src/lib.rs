@@ -1,1 +1,38 @@
-//! Siltline jobs: load, purge, verify, plans and history.
+//! Siltline's one public Rust API. An [`Engine`] runs a [`JobRequest`] and gives a [`Report`].
+//!
+//! Every call blocks, so make them from ordinary threads, never from an asynchronous task. No
+//! report or error holds a secret.
+
+mod check;
+mod engine;
+mod error;
+mod follow;
+mod history;
+mod init;
+mod job;
+mod load;
+mod maintenance;
+pub mod plans;
+mod post_load;
+pub mod purge;
+pub mod query;
+mod report;
+mod request;
+mod run;
+mod spark;
+mod status;
+mod storage;
+pub mod verify;
+mod views;
+
+pub use check::{CheckReport, CheckedItem};
+pub use engine::{Engine, EngineOptions};
+pub use error::JobError;
+pub use init::{Initialized, init};
+pub use job::{Observer, Unobserved};
+pub use report::{JobStatus, JobType, LoadKind, ObjectReport, ObjectStatus, Report, Rows, Stage};
+pub use request::{JobKind, JobRequest};
+pub use run::Queued;
+pub use siltline_change::{Cancel, Clock, SystemClock};
+pub use siltline_project as project;
+pub use status::ObjectState;

@@ -148,7 +148,7 @@ fn plans_take_the_zone_of_the_project() {
 
 #[test]
 fn files_read_the_same_however_an_editor_saved_them() {
-    let text = "[views.größe]\nscript = \"\"\"\nSELECT '€'\nFROM t\"\"\"\n[views.other]\nscript_file = 'v.sql'\n";
+    let text = "[views.'größe']\nscript = \"\"\"\nSELECT '€'\nFROM t\"\"\"\n[views.other]\nscript_file = 'v.sql'\n";
     let windows = text.replace('\n', "\r\n");
     let with_mark = format!("\u{feff}{windows}");
     let windows_1252 = windows.chars().map(|letter| if letter == '€' { 0x80 } else { letter as u8 });

@@ -1,0 +1,133 @@
+//! Checks sources and objects against the real thing, and writes nothing.
+
+use std::convert::Infallible;
+
+use serde::Serialize;
+use siltline_change::{Cancel, parallel};
+use siltline_project::{Object, ObjectKind, Project, SourceDefinition};
+use siltline_sources::Sources;
+
+use crate::engine::Workspace;
+use crate::job::without_panic;
+use crate::{Engine, JobError, JobStatus, ObjectStatus, post_load, purge, views};
+
+const CHECKS_AT_ONCE: usize = 4;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct CheckReport {
+    /// `Succeeded` or `Failed`.
+    pub status: JobStatus,
+    pub sources: Vec<CheckedItem>,
+    pub objects: Vec<CheckedItem>,
+}
+
+impl CheckReport {
+    pub fn items(&self) -> impl Iterator<Item = &CheckedItem> {
+        self.sources.iter().chain(&self.objects)
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct CheckedItem {
+    pub name: String,
+    /// `source`, `table`, `view` or `alias`.
+    pub kind: &'static str,
+    pub status: ObjectStatus,
+    /// What was reached or found, in a few words.
+    pub found: Option<String>,
+    pub warnings: Vec<String>,
+    pub error: Option<String>,
+    /// Whether the error is in the definitions, and not in reaching or reading something.
+    #[serde(skip)]
+    pub is_definition_error: bool,
+}
+
+impl CheckedItem {
+    /// `check` adds warnings as it goes, and says what it found.
+    fn of(
+        project: &Project,
+        (name, kind): (String, &'static str),
+        check: impl FnOnce(&mut Vec<String>) -> Result<Option<String>, JobError>,
+    ) -> Self {
+        let mut warnings = Vec::new();
+        let outcome = without_panic(|| check(&mut warnings));
+        Self {
+            name,
+            kind,
+            status: if outcome.is_ok() { ObjectStatus::Succeeded } else { ObjectStatus::Failed },
+            warnings: warnings.iter().map(|warning| project.redact(warning)).collect(),
+            error: outcome.as_ref().err().map(|error| project.redact(&error.to_string())),
+            is_definition_error: matches!(outcome, Err(JobError::Definition(_))),
+            found: outcome.ok().flatten().map(|found| project.redact(&found)),
+        }
+    }
+}
+
+impl Engine {
+    /// Checks the targets and the sources that they use. No target means every object and source.
+    pub fn check(&self, targets: &[impl AsRef<str>], cancel: Cancel) -> Result<CheckReport, JobError> {
+        let workspace = self.workspace(cancel).map_err(|error| error.redacted(&self.project()))?;
+        let (project, sources) = (&workspace.project, Sources::new(workspace.project.clone()));
+        let objects = project.select(targets)?;
+        views::order(project).map_err(|error| error.redacted(project))?;
+
+        let is_used = |source: &&SourceDefinition| objects.iter().any(|object| uses(object, &source.name));
+        let chosen = project.sources.iter().filter(|source| targets.is_empty() || is_used(source));
+        let Ok(checked_sources) = parallel::map(chosen, CHECKS_AT_ONCE, |source| {
+            Ok::<_, Infallible>(CheckedItem::of(project, (source.name.clone(), "source"), |_| {
+                source.connection()?;
+                Ok(Some(sources.test_connection(&source.name, &workspace.context)?))
+            }))
+        });
+        let Ok(checked_objects) = parallel::map(objects, CHECKS_AT_ONCE, |object| {
+            let label = (object.name.to_string(), object.kind.word());
+            let failed = checked_sources.iter().find(|source| source.error.is_some() && uses(object, &source.name));
+            Ok::<_, Infallible>(match failed {
+                Some(source) => CheckedItem {
+                    status: ObjectStatus::Skipped,
+                    ..CheckedItem::of(project, label, |_| Ok(Some(format!("its source {} has an error", source.name))))
+                },
+                None => {
+                    CheckedItem::of(project, label, |warnings| check_object(&workspace, &sources, object, warnings))
+                }
+            })
+        });
+        let has_error = checked_sources.iter().chain(&checked_objects).any(|item| item.error.is_some());
+        let status = if has_error { JobStatus::Failed } else { JobStatus::Succeeded };
+        Ok(CheckReport { status, sources: checked_sources, objects: checked_objects })
+    }
+
+    /// Connects to a source, and says in one line what was reached.
+    pub fn test_source(&self, name: &str) -> Result<String, JobError> {
+        let project = self.project();
+        let context = self.context(&project, Cancel::default());
+        let reached = Sources::new(project.clone()).test_connection(&project.source(name)?.name, &context);
+        reached.map(|reached| project.redact(&reached)).map_err(|error| JobError::from(error).redacted(&project))
+    }
+}
+
+fn uses(object: &Object, source: &str) -> bool {
+    let own = object.as_table().and_then(|table| table.source.as_deref());
+    own == Some(source) || object.log().is_some_and(|log| log.source == source)
+}
+
+fn check_object(
+    workspace: &Workspace,
+    sources: &Sources,
+    object: &Object,
+    warnings: &mut Vec<String>,
+) -> Result<Option<String>, JobError> {
+    let checked = match &object.kind {
+        ObjectKind::Alias { of } => return Ok(Some(format!("stands for {of}"))),
+        ObjectKind::View(_) => views::check(workspace, object)?,
+        ObjectKind::Table(_) => siltline_load::check(&workspace.table(object), object, sources.open(object)?.as_mut())?,
+    };
+    warnings.extend(checked.warnings);
+    if checked.schema.fields().is_empty() {
+        return Ok(None);
+    }
+    warnings.extend(post_load::check(workspace, object, &checked.schema)?);
+    warnings.extend(purge::check(workspace, object, &checked.schema)?);
+    let columns = checked.schema.fields().len();
+    Ok(Some(format!("{columns} {}", if columns == 1 { "column" } else { "columns" })))
+}

@@ -1,0 +1,174 @@
+//! The engine: a project, and what its jobs and queries share.
+
+use std::num::NonZero;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use siltline_change::parallel::lock;
+use siltline_change::{Cancel, Clock, Context, SystemClock};
+use siltline_project::{DefinitionError, Environment, Object, Project};
+use siltline_table::{Storage, Table};
+use tokio::runtime::{Builder, Handle, Runtime};
+
+use crate::history::History;
+use crate::{JobError, Report, query, storage};
+
+#[derive(Debug, Clone)]
+pub struct EngineOptions {
+    pub environment: Environment,
+    pub clock: Arc<dyn Clock>,
+    /// Threads that one job may keep busy.
+    pub threads: usize,
+}
+
+impl EngineOptions {
+    /// With this machine's clock and all of its cores.
+    pub fn new(environment: Environment) -> Self {
+        let threads = std::thread::available_parallelism().map_or(1, NonZero::get);
+        Self { environment, clock: Arc::new(SystemClock), threads }
+    }
+}
+
+/// Cheap to clone, and safe to use from several threads at once.
+#[derive(Clone)]
+pub struct Engine {
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    options: EngineOptions,
+    runtime: Workers,
+    current: Mutex<Current>,
+    history: History,
+    query_cache: query::Cache,
+}
+
+#[derive(Clone)]
+struct Current {
+    project: Arc<Project>,
+    /// Opened at first use.
+    storage: Option<Storage>,
+}
+
+/// A runtime that may be dropped anywhere, even within another one's task.
+struct Workers {
+    handle: Handle,
+    runtime: Option<Runtime>,
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+impl Engine {
+    /// Reads the project's definitions. Touches neither storage nor sources.
+    pub fn open(directory: &Path, options: EngineOptions) -> Result<Self, JobError> {
+        Self::new(Project::load(directory, &options.environment)?, options)
+    }
+
+    pub fn new(project: Project, mut options: EngineOptions) -> Result<Self, JobError> {
+        options.threads = options.threads.max(1);
+        let runtime = Builder::new_multi_thread().worker_threads(options.threads).enable_all().build();
+        let runtime = runtime.map_err(|error| JobError::Failed(format!("cannot start threads: {error}")))?;
+        let shared = Shared {
+            options,
+            runtime: Workers { handle: runtime.handle().clone(), runtime: Some(runtime) },
+            history: History::new(project.state_directory()),
+            current: Mutex::new(Current { project: Arc::new(project), storage: None }),
+            query_cache: query::Cache::default(),
+        };
+        Ok(Self { shared: Arc::new(shared) })
+    }
+
+    /// The definitions as they were last read.
+    pub fn project(&self) -> Arc<Project> {
+        Arc::clone(&lock(&self.shared.current).project)
+    }
+
+    /// Reads the definitions again. On an error the last good ones stay. Running jobs keep theirs.
+    pub fn reload(&self) -> Result<Arc<Project>, DefinitionError> {
+        let project = Arc::new(Project::load(&self.project().directory, self.environment())?);
+        let mut current = lock(&self.shared.current);
+        if current.project.settings != project.settings || current.project.environment != project.environment {
+            current.storage = None;
+        }
+        current.project = Arc::clone(&project);
+        Ok(project)
+    }
+
+    /// The variables that were passed in, without those of `.env`.
+    pub fn environment(&self) -> &Environment {
+        &self.shared.options.environment
+    }
+
+    pub fn clock(&self) -> &Arc<dyn Clock> {
+        &self.shared.options.clock
+    }
+
+    /// Up to `limit` jobs of any process, newest first; with `before`, only those with lower numbers.
+    pub fn jobs(&self, limit: usize, before: Option<u64>) -> Result<Vec<Report>, JobError> {
+        Ok(self.history().list(limit, before)?)
+    }
+
+    /// A job's report so far.
+    pub fn job(&self, id: u64) -> Result<Option<Report>, JobError> {
+        Ok(self.jobs(1, id.checked_add(1))?.pop().filter(|report| report.job == id))
+    }
+
+    pub(crate) fn history(&self) -> &History {
+        &self.shared.history
+    }
+
+    pub(crate) fn query_cache(&self) -> &query::Cache {
+        &self.shared.query_cache
+    }
+
+    pub(crate) fn context(&self, project: &Project, cancel: Cancel) -> Context {
+        Context {
+            clock: Arc::clone(self.clock()),
+            runtime: self.shared.runtime.handle.clone(),
+            cancel,
+            threads: self.shared.options.threads,
+            memory_bytes: usize::try_from(project.settings.memory.bytes).unwrap_or(usize::MAX),
+            scratch: project.state_directory().join("scratch"),
+        }
+    }
+
+    /// The current definitions with their storage, for one job, query or check.
+    pub(crate) fn workspace(&self, cancel: Cancel) -> Result<Workspace, JobError> {
+        let Current { project, storage } = lock(&self.shared.current).clone();
+        // The storage outlives this work, and has to clean up after it, so it cannot be cancelled.
+        let storage =
+            storage.map_or_else(|| storage::open(&project, &self.context(&project, Cancel::default())), Ok)?;
+        let mut current = lock(&self.shared.current);
+        if Arc::ptr_eq(&current.project, &project) {
+            current.storage = Some(storage.clone());
+        }
+        Ok(Workspace { context: self.context(&project, cancel), project, storage })
+    }
+}
+
+/// One state of the definitions, with the means to work on it.
+#[derive(Clone)]
+pub(crate) struct Workspace {
+    pub project: Arc<Project>,
+    pub storage: Storage,
+    pub context: Context,
+}
+
+impl Workspace {
+    /// The table that holds an object's rows; for an alias, that of the object it stands for.
+    pub fn table(&self, object: &Object) -> Table {
+        self.table_within(object, &self.context)
+    }
+
+    /// The same, working with a share of the threads and memory.
+    pub fn table_within(&self, object: &Object, context: &Context) -> Table {
+        let name = &self.project.resolve_alias(object).name;
+        Table::new(&self.storage, &name.schema, &name.object, context)
+    }
+}

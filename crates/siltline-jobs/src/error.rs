@@ -1,0 +1,52 @@
+//! Why a job, or a part of one, could not be done.
+
+use siltline_change::{Cause, SourceError};
+use siltline_load::LoadError;
+use siltline_project::{DefinitionError, Project};
+use siltline_table::TableError;
+
+use crate::history::HistoryError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum JobError {
+    /// The definitions or the request must change.
+    #[error(transparent)]
+    Definition(#[from] DefinitionError),
+    #[error(transparent)]
+    Source(#[from] SourceError),
+    #[error(transparent)]
+    Table(#[from] TableError),
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error(transparent)]
+    Arrow(#[from] arrow::error::ArrowError),
+    #[error("cannot use the job history in .silt: {0}")]
+    History(#[from] HistoryError),
+    #[error("the job was cancelled")]
+    Cancelled,
+    /// Says where, why and what to do.
+    #[error("{0}")]
+    Failed(String),
+    #[error("{0}")]
+    Other(#[from] Cause),
+}
+
+impl JobError {
+    /// Whether the definitions or the request must change.
+    pub fn is_usage(&self) -> bool {
+        matches!(self, Self::Definition(_) | Self::Source(SourceError::Definition(_)))
+    }
+
+    /// The same message without secrets, as it may leave the engine.
+    pub(crate) fn redacted(self, project: &Project) -> Self {
+        match self {
+            Self::Definition(mut error) => {
+                error.problems.iter_mut().for_each(|problem| problem.message = project.redact(&problem.message));
+                Self::Definition(error)
+            }
+            Self::Cancelled => self,
+            _ if self.is_usage() => DefinitionError::new(project.redact(&self.to_string())).into(),
+            _ => Self::Failed(project.redact(&self.to_string())),
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! A running job, as its stages see it: the means to work, and the report to write to.
+
+use std::fmt::Display;
+use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use chrono::{DateTime, Utc};
+use siltline_change::parallel::lock;
+use siltline_project::{Object, RewriteEngine};
+use siltline_sources::Sources;
+use siltline_table::Snapshot;
+
+use crate::engine::Workspace;
+use crate::{Engine, JobError, JobRequest, ObjectReport, ObjectStatus, Report, Stage, spark};
+
+/// Watches a job. It is called from the job's threads, so it should return quickly.
+pub trait Observer: Sync {
+    /// The report has changed; called a few times a second at most, and only while the job runs.
+    fn changed(&self, report: &Report);
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Unobserved;
+
+impl Observer for Unobserved {
+    fn changed(&self, _report: &Report) {}
+}
+
+/// Under `--follow` warnings could come for ever.
+const MOST_WARNINGS: usize = 200;
+
+/// Gives `project`, `storage`, `context` and `table(object)` through its [`Workspace`].
+pub(crate) struct Job {
+    pub id: u64,
+    pub request: JobRequest,
+    pub engine: Engine,
+    pub sources: Sources,
+    pub spark: spark::Session,
+    workspace: Workspace,
+    report: Mutex<Report>,
+    has_news: AtomicBool,
+}
+
+impl Deref for Job {
+    type Target = Workspace;
+
+    fn deref(&self) -> &Workspace {
+        &self.workspace
+    }
+}
+
+impl Job {
+    pub fn new(engine: Engine, workspace: Workspace, request: JobRequest, report: Report) -> Self {
+        let sources = Sources::new(workspace.project.clone());
+        Self {
+            id: report.job,
+            request,
+            engine,
+            sources,
+            spark: Default::default(),
+            workspace,
+            report: Mutex::new(report),
+            has_news: false.into(),
+        }
+    }
+
+    pub fn now(&self) -> DateTime<Utc> {
+        self.context.clock.now()
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.context.cancel.is_cancelled()
+    }
+
+    /// The request's engine, or else the project's.
+    pub fn rewrite_engine(&self) -> RewriteEngine {
+        self.request.engine.unwrap_or(self.project.settings.rewrite_engine)
+    }
+
+    /// Times a stage of the whole job.
+    pub fn stage<T>(&self, name: &str, work: impl FnOnce() -> T) -> T {
+        let began = self.now();
+        self.update_job(|report| Stage::begin(&mut report.stages, name, began));
+        let result = work();
+        self.update_job(|report| Stage::end(&mut report.stages, name, began, self.now()));
+        result
+    }
+
+    /// Times one object's part in a stage, and records how it went. An error or a panic fails the
+    /// object, which then stays failed. Once the job is cancelled, nothing more is begun.
+    pub fn object_stage<T>(
+        &self,
+        object: &Object,
+        name: &str,
+        work: impl FnOnce() -> Result<T, JobError>,
+    ) -> Option<T> {
+        if self.is_cancelled() {
+            return None;
+        }
+        let began = self.now();
+        self.update(object, |report| {
+            Stage::begin(&mut report.stages, name, began);
+            if matches!(report.status, ObjectStatus::Queued | ObjectStatus::Succeeded) {
+                report.status = ObjectStatus::Running;
+            }
+        });
+        let result = without_panic(work).map_err(|error| self.fail(object, error)).ok();
+        self.update(object, |report| {
+            Stage::end(&mut report.stages, name, began, self.now());
+            if report.status == ObjectStatus::Running {
+                report.status = ObjectStatus::Succeeded;
+            }
+        });
+        result
+    }
+
+    /// Changes an object's report, which is added if the job has none yet. Messages go through
+    /// [`Job::warn`] and [`Job::fail`] instead. `change` must not call the job.
+    pub fn update<T>(&self, object: &Object, change: impl FnOnce(&mut ObjectReport) -> T) -> T {
+        let name = object.name.to_string();
+        self.update_job(|report| {
+            let index = report.objects.iter().position(|entry| entry.name == name).unwrap_or_else(|| {
+                report.objects.push(ObjectReport { name, ..ObjectReport::default() });
+                report.objects.len() - 1
+            });
+            change(&mut report.objects[index])
+        })
+    }
+
+    pub fn update_job<T>(&self, change: impl FnOnce(&mut Report) -> T) -> T {
+        let mut report = lock(&self.report);
+        self.has_news.store(true, Ordering::Relaxed);
+        change(&mut report)
+    }
+
+    /// Adds a warning, unless the object has it already.
+    pub fn warn(&self, object: &Object, warning: impl Display) {
+        let warning = self.project.redact(&warning.to_string());
+        self.update(object, |report| {
+            if !report.warnings.contains(&warning) {
+                if report.warnings.len() == MOST_WARNINGS {
+                    report.warnings.remove(MOST_WARNINGS / 2);
+                }
+                report.warnings.push(warning);
+            }
+        });
+    }
+
+    /// Fails an object. After its first error, further ones are warnings.
+    pub fn fail(&self, object: &Object, error: impl Display) {
+        let error = self.project.redact(&error.to_string());
+        let is_another = self.update(object, |report| {
+            report.status = ObjectStatus::Failed;
+            *report.error.get_or_insert_with(|| error.clone()) != error
+        });
+        if is_another {
+            self.warn(object, error);
+        }
+    }
+
+    /// Leaves an object out, with a warning that says why.
+    pub fn skip(&self, object: &Object, why: impl Display) {
+        self.warn(object, format_args!("skipped: {why}"));
+        self.update(object, |report| {
+            if report.status != ObjectStatus::Failed {
+                report.status = ObjectStatus::Skipped;
+            }
+        });
+    }
+
+    /// `None` if the object is no part of this job.
+    pub fn status_of(&self, object: &Object) -> Option<ObjectStatus> {
+        lock(&self.report).object(&object.name.to_string()).map(|report| report.status)
+    }
+
+    /// Puts an object's version, commit, cursor and total rows into its report.
+    pub fn record_state(&self, object: &Object, snapshot: &Snapshot) {
+        self.update(object, |report| {
+            report.version = Some(snapshot.version());
+            report.commit = Some(snapshot.commit());
+            report.cursor = snapshot.state().cursor.as_ref().and_then(|cursor| cursor.describe());
+            report.rows.total = snapshot.row_count();
+        });
+    }
+
+    /// The object's latest commit, which goes into its report. One that was never loaded is skipped.
+    pub fn stored(&self, object: &Object) -> Result<Option<Snapshot>, JobError> {
+        let snapshot = self.table(object).snapshot()?;
+        match &snapshot {
+            Some(snapshot) => self.record_state(object, snapshot),
+            None => self.skip(object, "it has not been loaded yet"),
+        }
+        Ok(snapshot)
+    }
+
+    /// For an erase: removes the object's messages, cursors and samples from the job history.
+    pub fn scrub_history(&self, object: &Object) -> Result<(), JobError> {
+        Ok(self.engine.history().scrub(&object.name.to_string())?)
+    }
+
+    /// The report, if it has changed since this was last called.
+    pub fn news(&self) -> Option<Report> {
+        self.has_news.swap(false, Ordering::Relaxed).then(|| lock(&self.report).clone())
+    }
+}
+
+/// A bug that one object runs into must not take the other objects, or a server, down with it.
+pub(crate) fn without_panic<T>(work: impl FnOnce() -> Result<T, JobError>) -> Result<T, JobError> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+        Err(JobError::Failed(format!("a bug in Siltline stopped this work: {}", text.unwrap_or("no details"))))
+    })
+}

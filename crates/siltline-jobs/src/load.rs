@@ -1,0 +1,113 @@
+//! The load job: tables side by side, then views, then formulas, filters and joins.
+
+use std::convert::Infallible;
+
+use siltline_change::{Context, Source, parallel};
+use siltline_load::{LoadOptions, Loaded};
+use siltline_project::{Object, ObjectName};
+
+use crate::job::Job;
+use crate::{JobError, JobKind, LoadKind, ObjectStatus, Stage, post_load, purge, views};
+
+/// Fewer tables load at once if each would get less memory than this.
+const LEAST_MEMORY_SHARE: usize = 128 << 20;
+const MOST_TABLES_AT_ONCE: usize = 8;
+
+pub(crate) fn run(job: &Job, objects: &[&Object]) -> Result<(), JobError> {
+    let tables = objects.iter().copied().filter(|object| object.as_table().is_some());
+    // Exclusion sets go first, so that what is kept out does not depend on which table is quicker.
+    let exclusions = objects.iter().flat_map(|object| &object.purge).flat_map(|purge| &purge.exclusions);
+    let set_names: Vec<&ObjectName> = exclusions.map(|exclusion| &exclusion.set).collect();
+    let (sets, others): (Vec<_>, Vec<_>) = tables.partition(|table| set_names.contains(&&table.name));
+    job.stage(Stage::EXTRACTION, || {
+        for tables in [sets, others] {
+            job.side_by_side(&tables, |table, context| {
+                let load = || job.load(table, job.sources.open(table)?.as_mut(), context);
+                job.object_stage(table, Stage::EXTRACTION, load);
+            });
+        }
+    });
+    derive(job, objects)
+}
+
+/// Stages 2 and 3: runs the views among `objects`, then stage 3 on all that did not fail.
+pub(crate) fn derive(job: &Job, objects: &[&Object]) -> Result<(), JobError> {
+    let views: Vec<&Object> = objects.iter().copied().filter(|object| object.as_view().is_some()).collect();
+    job.stage(Stage::TRANSFORMATION, || views::run(job, &views))?;
+    finish(job, objects)
+}
+
+/// Stage 3 on those of `objects` that have succeeded so far.
+pub(crate) fn finish(job: &Job, objects: &[&Object]) -> Result<(), JobError> {
+    let sound = objects.iter().copied().filter(|object| job.status_of(object) == Some(ObjectStatus::Succeeded));
+    let sound: Vec<&Object> = sound.collect();
+    job.stage(Stage::POST_LOAD, || post_load::run(job, &sound))
+}
+
+/// A staging load: stage 3 alone, on what is stored. An object that has failed stays failed.
+pub(crate) fn staging(job: &Job, objects: &[&Object]) -> Result<(), JobError> {
+    let is_stored = |object: &&Object| {
+        let stored = job.object_stage(object, Stage::POST_LOAD, || job.stored(object)).flatten();
+        stored.inspect(|_| job.update(object, |report| report.load = Some(LoadKind::Staging))).is_some()
+    };
+    let stored: Vec<&Object> = objects.iter().copied().filter(is_stored).collect();
+    job.stage(Stage::POST_LOAD, || post_load::run(job, &stored))
+}
+
+/// Puts into the report how the objects stand that the job left as they were.
+pub(crate) fn record_unchanged(job: &Job, objects: &[&Object]) {
+    for object in objects.iter().filter(|object| job.update(object, |report| report.commit.is_none())) {
+        // An unreadable table has its error already.
+        if let Ok(Some(snapshot)) = job.table(object).snapshot() {
+            job.record_state(object, &snapshot);
+        }
+    }
+}
+
+impl Job {
+    /// Does `work` on several objects at once, each with its share of `memory`. Each may use every
+    /// thread, so that a large table has all cores once the small ones are done.
+    pub fn side_by_side(&self, objects: &[&Object], work: impl Fn(&Object, &Context) + Sync) {
+        let affordable = (self.context.memory_bytes / LEAST_MEMORY_SHARE).max(1);
+        let at_once = self.context.threads.clamp(2, MOST_TABLES_AT_ONCE).min(affordable).min(objects.len()).max(1);
+        let share = Context { memory_bytes: self.context.memory_bytes / at_once, ..self.context.clone() };
+        let Ok(_) = parallel::map(objects, at_once, |object| {
+            work(object, &share);
+            Ok::<_, Infallible>(())
+        });
+    }
+
+    /// Loads a table or view as the request asks, and adds what happened to its report.
+    pub fn load(&self, object: &Object, source: &mut dyn Source, context: &Context) -> Result<Loaded, JobError> {
+        // `--full` and `--since` are for a job's first load of an object, not for those that follow it.
+        let (is_first, before) = self.update(object, |report| (report.load.is_none(), report.rows));
+        let progress = |rows: u64| self.update(object, |report| report.rows.extracted += rows);
+        let keep_out = purge::keep_out(self, object);
+        let options = LoadOptions {
+            full: is_first && self.request.kind == JobKind::Full,
+            since: self.request.since.as_deref().filter(|_| is_first && object.incremental.is_some()),
+            force: self.request.force,
+            keep_out: Some(keep_out.as_ref()),
+            progress: Some(&progress),
+        };
+        let result = siltline_load::load(&self.table_within(object, context), &self.project, object, source, &options);
+        self.update(object, |report| report.rows = before);
+        let loaded = result?;
+        self.record_load(object, &loaded);
+        Ok(loaded)
+    }
+
+    fn record_load(&self, object: &Object, loaded: &Loaded) {
+        loaded.warnings.iter().for_each(|warning| self.warn(object, warning));
+        self.record_state(object, &loaded.snapshot);
+        let kind = match loaded.kind {
+            siltline_load::LoadKind::Full => LoadKind::Full,
+            siltline_load::LoadKind::Incremental => LoadKind::Incremental,
+            siltline_load::LoadKind::Skipped => return self.skip(object, "it has data, and `skip_full_loads` is set"),
+        };
+        self.update(object, |report| {
+            report.load.get_or_insert(kind);
+            report.rows.add(&loaded.rows);
+        });
+    }
+}

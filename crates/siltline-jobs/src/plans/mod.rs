@@ -1,0 +1,1 @@
+//! Load plans and their schedules.

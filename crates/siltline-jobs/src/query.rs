@@ -1,0 +1,4 @@
+//! Read-only SQL.
+
+#[derive(Default)]
+pub(crate) struct Cache {}

@@ -1,0 +1,253 @@
+//! What a job did. This is the JSON of `--json`, of the API and of the job history, so add fields
+//! with defaults, and never rename one.
+
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use siltline_load::RowCounts;
+use siltline_project::RewriteEngine;
+
+use crate::purge::PurgeDetail;
+use crate::verify::Differences;
+use crate::{JobKind, JobRequest};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobType {
+    #[default]
+    Incremental,
+    Full,
+    Staging,
+    Purge,
+    Verify,
+    Repair,
+    Compact,
+    Vacuum,
+    Rollback,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobStatus {
+    #[default]
+    Queued,
+    Running,
+    Succeeded,
+    /// Some objects failed and others did not, or a purge fell back to a staging load.
+    FinishedWithErrors,
+    Failed,
+    /// Cancelled, or its process died.
+    Interrupted,
+}
+
+impl JobStatus {
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+/// `Queued` and `Running` occur only while the job runs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ObjectStatus {
+    #[default]
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+    Skipped,
+}
+
+/// What really happened to an object, whatever the job's type.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LoadKind {
+    Full,
+    Incremental,
+    Staging,
+    Purge,
+}
+
+macro_rules! display_as_in_json {
+    ($($type:ty),*) => {$(
+        impl fmt::Display for $type {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(formatter)
+            }
+        }
+    )*};
+}
+
+display_as_in_json!(JobType, JobStatus, ObjectStatus, LoadKind);
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    /// 0 if the job was refused, or the history could not be written.
+    pub job: u64,
+    #[serde(rename = "type")]
+    pub job_type: JobType,
+    pub status: JobStatus,
+    pub objects: Vec<ObjectReport>,
+    /// As they were asked for; none means all.
+    pub targets: Vec<String>,
+    pub dry_run: bool,
+    pub erase: bool,
+    pub follow: bool,
+    pub started_by: String,
+    pub plan: Option<String>,
+    pub queued_at: DateTime<Utc>,
+    pub started_at: Option<DateTime<Utc>>,
+    pub finished_at: Option<DateTime<Utc>>,
+    pub stages: Vec<Stage>,
+    /// Those that belong to no object.
+    pub warnings: Vec<String>,
+    /// Why the job as a whole could not go on.
+    pub error: Option<String>,
+}
+
+impl Report {
+    /// The report of a job that has not begun, without its objects.
+    pub fn new(request: &JobRequest, now: DateTime<Utc>) -> Self {
+        Self {
+            job_type: request.kind.job_type(),
+            targets: request.groups.concat(),
+            dry_run: matches!(request.kind, JobKind::Purge { dry_run: true, .. }),
+            erase: matches!(request.kind, JobKind::Purge { erase: true, .. }),
+            follow: request.follow,
+            started_by: request.started_by.clone(),
+            plan: request.plan.clone(),
+            queued_at: now,
+            ..Self::default()
+        }
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.status == JobStatus::Succeeded
+    }
+
+    pub fn object(&self, name: &str) -> Option<&ObjectReport> {
+        self.objects.iter().find(|object| object.name == name)
+    }
+
+    /// How long the job ran, once it has ended.
+    pub fn seconds(&self) -> Option<f64> {
+        Some((self.finished_at? - self.started_at?).as_seconds_f64())
+    }
+
+    /// Ends a job that did not get through its objects.
+    pub(crate) fn abandon(&mut self, status: JobStatus, why: String) {
+        for object in &mut self.objects {
+            match object.status {
+                ObjectStatus::Queued => object.status = ObjectStatus::Skipped,
+                ObjectStatus::Running => (object.status, object.error) = (ObjectStatus::Failed, Some(why.clone())),
+                _ => {}
+            }
+        }
+        (self.status, self.error) = (status, Some(why));
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ObjectReport {
+    /// `Schema.object`.
+    pub name: String,
+    /// `None` if it was neither loaded nor purged.
+    pub load: Option<LoadKind>,
+    pub status: ObjectStatus,
+    pub engine: RewriteEngine,
+    /// Its Parquet version.
+    pub version: Option<u64>,
+    /// Its Delta log version.
+    pub commit: Option<u64>,
+    pub cursor: Option<String>,
+    pub warnings: Vec<String>,
+    pub error: Option<String>,
+    pub rows: Rows,
+    pub stages: Vec<Stage>,
+    /// What a compaction, vacuum or rollback did, in a few words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub differences: Option<Differences>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub purge: Option<PurgeDetail>,
+}
+
+impl ObjectReport {
+    pub fn seconds(&self) -> f64 {
+        self.stages.iter().fold(0.0, |total, stage| total + stage.seconds)
+    }
+
+    /// Removes everything that may quote a row.
+    pub(crate) fn scrub(&mut self) {
+        const ERASED: &str = "(erased by a purge)";
+        self.cursor = None;
+        self.warnings.iter_mut().chain(&mut self.error).for_each(|message| *message = ERASED.to_owned());
+        if let Some(differences) = &mut self.differences {
+            differences.samples = Default::default();
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rows {
+    pub extracted: u64,
+    pub inserted: u64,
+    pub updated: u64,
+    pub unchanged: u64,
+    pub duplicates: u64,
+    pub deleted: u64,
+    pub rejected: u64,
+    pub kept_out: u64,
+    /// In the object afterwards.
+    pub total: u64,
+}
+
+impl Rows {
+    /// Counts one more load of the object.
+    pub(crate) fn add(&mut self, later: &RowCounts) {
+        self.extracted += later.extracted;
+        self.inserted += later.inserted;
+        self.updated += later.updated;
+        self.unchanged += later.unchanged;
+        self.duplicates += later.duplicates;
+        self.deleted += later.deleted;
+        self.rejected += later.rejected;
+        self.kept_out += later.kept_out;
+    }
+}
+
+/// A stage that runs several times in one job has one entry, from its first start to its last end.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stage {
+    pub name: String,
+    pub started_at: DateTime<Utc>,
+    /// `None` while it runs.
+    pub finished_at: Option<DateTime<Utc>>,
+    /// The time spent in it.
+    pub seconds: f64,
+}
+
+impl Stage {
+    pub const EXTRACTION: &str = "extraction";
+    pub const TRANSFORMATION: &str = "transformation";
+    pub const POST_LOAD: &str = "post_load";
+
+    pub(crate) fn begin(stages: &mut Vec<Self>, name: &str, now: DateTime<Utc>) {
+        match stages.iter_mut().find(|stage| stage.name == name) {
+            Some(stage) => stage.finished_at = None,
+            None => stages.push(Self { name: name.to_owned(), started_at: now, finished_at: None, seconds: 0.0 }),
+        }
+    }
+
+    pub(crate) fn end(stages: &mut [Self], name: &str, began: DateTime<Utc>, now: DateTime<Utc>) {
+        if let Some(stage) = stages.iter_mut().find(|stage| stage.name == name) {
+            stage.finished_at = Some(now);
+            stage.seconds += (now - began).as_seconds_f64().max(0.0);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! What a job is asked to do.
+
+use siltline_project::RewriteEngine;
+
+use crate::JobType;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum JobKind {
+    Incremental,
+    Full,
+    Staging,
+    Purge {
+        dry_run: bool,
+        erase: bool,
+    },
+    Verify,
+    Repair,
+    Compact,
+    Vacuum,
+    /// Of one object: to a commit, or else to before the last change of rows.
+    Rollback {
+        to: Option<u64>,
+    },
+}
+
+impl JobKind {
+    pub fn job_type(self) -> JobType {
+        match self {
+            Self::Incremental => JobType::Incremental,
+            Self::Full => JobType::Full,
+            Self::Staging => JobType::Staging,
+            Self::Purge { .. } => JobType::Purge,
+            Self::Verify => JobType::Verify,
+            Self::Repair => JobType::Repair,
+            Self::Compact => JobType::Compact,
+            Self::Vacuum => JobType::Vacuum,
+            Self::Rollback { .. } => JobType::Rollback,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct JobRequest {
+    pub kind: JobKind,
+    /// Lists of schemas and objects; an empty list means all. Groups run in order, and after one
+    /// with a failure the rest are skipped.
+    pub groups: Vec<Vec<String>>,
+    /// Overrides the project's `rewrite_engine`.
+    pub engine: Option<RewriteEngine>,
+    /// Re-read keyed objects from this cursor value.
+    pub since: Option<String>,
+    pub force: bool,
+    /// After the load, keep applying change logs until cancelled.
+    pub follow: bool,
+    pub started_by: String,
+    /// The plan that this job is a run of.
+    pub plan: Option<String>,
+}
+
+impl JobRequest {
+    /// A job with one group.
+    pub fn new(kind: JobKind, targets: Vec<String>, started_by: impl Into<String>) -> Self {
+        let started_by = started_by.into();
+        Self {
+            kind,
+            groups: vec![targets],
+            engine: None,
+            since: None,
+            force: false,
+            follow: false,
+            started_by,
+            plan: None,
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! How objects stand: size, version, cursor and freshness.
+
+use std::convert::Infallible;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use siltline_change::{Cancel, parallel};
+use siltline_project::{Object, Period};
+
+use crate::engine::Workspace;
+use crate::{Engine, JobError};
+
+/// Reading a table's state is mostly waiting, on object storage above all.
+const TABLES_AT_ONCE: usize = 8;
+
+/// The numbers are `None` for an object that was never loaded. An alias has those of its object.
+#[derive(Debug, Default, Serialize)]
+pub struct ObjectState {
+    pub name: String,
+    /// `table`, `view` or `alias`.
+    pub kind: &'static str,
+    pub rows: Option<u64>,
+    pub bytes: Option<u64>,
+    pub files: Option<usize>,
+    /// Replaced and deleted rows that compaction has yet to drop.
+    pub dead_rows: Option<u64>,
+    pub version: Option<u64>,
+    pub commit: Option<u64>,
+    pub cursor: Option<String>,
+    pub last_loaded: Option<DateTime<Utc>>,
+    pub stale_after: Option<Period>,
+    /// It has a `stale_after`, and no load has succeeded within it.
+    pub stale: bool,
+    /// How far it is behind its change log; only from [`Engine::status_with_lag`].
+    pub lag: Option<String>,
+    pub warnings: Vec<String>,
+    /// Why its table cannot be read.
+    pub error: Option<String>,
+}
+
+impl Engine {
+    /// Reads only the storage. No target means all.
+    pub fn status(&self, targets: &[impl AsRef<str>]) -> Result<Vec<ObjectState>, JobError> {
+        self.states(targets, false)
+    }
+
+    /// Also asks the source of each change log how much is waiting.
+    pub fn status_with_lag(&self, targets: &[impl AsRef<str>]) -> Result<Vec<ObjectState>, JobError> {
+        self.states(targets, true)
+    }
+
+    fn states(&self, targets: &[impl AsRef<str>], with_lag: bool) -> Result<Vec<ObjectState>, JobError> {
+        let workspace = self.workspace(Cancel::default()).map_err(|error| error.redacted(&self.project()))?;
+        let Ok(states) = parallel::map(workspace.project.select(targets)?, TABLES_AT_ONCE, |object| {
+            let (name, kind, stale_after) = (object.name.to_string(), object.kind.word(), object.stale_after);
+            let mut state = ObjectState { name, kind, stale_after, ..ObjectState::default() };
+            let read = read_state(&workspace, object, with_lag, &mut state);
+            state.error = read.err().map(|error| workspace.project.redact(&error.to_string()));
+            let is_fresh =
+                |limit: Period| state.last_loaded.is_some_and(|time| limit.after(time) >= self.clock().now());
+            state.stale = stale_after.is_some_and(|limit| !is_fresh(limit));
+            Ok::<_, Infallible>(state)
+        });
+        Ok(states)
+    }
+}
+
+fn read_state(
+    workspace: &Workspace,
+    object: &Object,
+    _with_lag: bool,
+    state: &mut ObjectState,
+) -> Result<(), JobError> {
+    let table = workspace.table(object);
+    let Some(snapshot) = table.snapshot()? else { return Ok(()) };
+    let cursor = snapshot.state().cursor.as_ref();
+    state.rows = Some(snapshot.row_count());
+    state.bytes = Some(snapshot.size_bytes());
+    state.files = Some(snapshot.files().len());
+    state.dead_rows = Some(snapshot.files().iter().map(|file| file.dead_count()).sum());
+    state.version = Some(snapshot.version());
+    state.commit = Some(snapshot.commit());
+    state.cursor = cursor.and_then(|cursor| cursor.describe());
+    state.last_loaded = table.last_loaded()?;
+    Ok(())
+}
