@@ -1,1 +1,24 @@
-//! SQL over Siltline tables: queries, views, formulas, joins.
+//! SQL over Siltline's tables, on DataFusion: queries, views, formulas, joins and their DDM.
+//!
+//! A [`Catalog`] plans a statement (`sql`) over objects as they are defined (`model`), which read
+//! Delta snapshots (`scan`). For `optimized` objects, stored columns (`ddm`) stand in for formulas
+//! and for the keys of declared joins (`join`), wherever they match the snapshot exactly.
+
+mod catalog;
+mod ddm;
+mod error;
+mod join;
+mod model;
+mod row_expression;
+mod rows;
+mod scan;
+mod sql;
+mod view;
+
+pub use catalog::{Catalog, Description, QueryOptions};
+pub use ddm::{Refreshed, Scrutiny};
+pub use error::QueryError;
+pub use row_expression::{RowExpression, Verdict};
+pub use rows::Rows;
+pub use scan::Cache;
+pub use view::{SqlTransform, aggregates_only_new_rows, objects_read_by};

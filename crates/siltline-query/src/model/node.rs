@@ -1,0 +1,263 @@
+//! Turns an object's formulas and load filter into a plan.
+//!
+//! A node is asked for columns, and asks its parents for theirs in turn. So only the joins that
+//! are needed get planned, and objects may refer to each other as long as no formula needs itself.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::{Column, DFSchema, TableReference};
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::{Expr, ExprSchemable, JoinType, LogicalPlan, LogicalPlanBuilder, Volatility, cast};
+use siltline_change::types::{find_column, is_untyped, type_name};
+use siltline_project::{Formula, Object, ObjectName, Project};
+
+use super::parents::Parent;
+use super::references::resolve_references;
+use super::{Audience, Reading};
+use crate::ddm::DdmColumn;
+use crate::error::{QueryError, Result};
+use crate::scan::{Extra, Stored, StoredProvider, scan_type};
+use crate::sql::{Session, parse, plan_expression};
+
+pub(crate) fn qualifier(object: &ObjectName) -> TableReference {
+    TableReference::partial(object.schema.as_str(), object.object.as_str())
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Term {
+    pub expression: Expr,
+    pub data_type: DataType,
+}
+
+pub(crate) struct Node<'a> {
+    pub(super) project: &'a Project,
+    session: &'a Session,
+    /// `None` where only the row itself may be read.
+    pub(super) reading: Option<&'a Reading<'a>>,
+    pub(super) object: &'a Object,
+    columns: SchemaRef,
+    /// How many joins lie between this node and the one that was asked first.
+    pub(super) depth: usize,
+    pub(super) parents: Vec<Parent<'a>>,
+    pub(super) exports: Vec<(String, Term)>,
+    /// The formulas being expanded, outermost first.
+    expanding: Vec<&'a str>,
+    /// The formulas and the filter met so far whose values follow from the row alone.
+    storable: Vec<(String, Term)>,
+}
+
+impl<'a> Node<'a> {
+    pub fn new(
+        project: &'a Project,
+        session: &'a Session,
+        reading: Option<&'a Reading<'a>>,
+        object: &'a Object,
+        stored: &SchemaRef,
+    ) -> Self {
+        let (parents, exports, expanding, storable) = Default::default();
+        let columns = Arc::clone(stored);
+        Self { project, session, reading, object, columns, depth: 0, parents, exports, expanding, storable }
+    }
+
+    /// Points an error at the line of the setting that caused it, unless it has a line already.
+    pub(super) fn blame(&self, setting: &[&str], what: &str, error: QueryError) -> QueryError {
+        let message = format!("{what} of {}: {error}", self.object.name);
+        match error {
+            QueryError::Definition(_) | QueryError::Table(_) => error,
+            _ => QueryError::Definition(self.project.error_at(self.object, setting, message).to_string()),
+        }
+    }
+
+    fn column_names(&self) -> Vec<String> {
+        let formulas = self.object.formulas.iter().map(|formula| formula.name.clone());
+        self.columns.fields().iter().map(|field| field.name().clone()).chain(formulas).collect()
+    }
+
+    fn has_column(&self, name: &str) -> bool {
+        self.object.formula(name).is_some() || find_column(&self.columns, name).is_some()
+    }
+
+    /// Whether the column has only ever held NULL.
+    pub(super) fn is_untyped(&self, name: &str) -> bool {
+        find_column(&self.columns, name).is_some_and(|at| is_untyped(self.columns.field(at)))
+    }
+
+    /// A data column or a formula.
+    pub fn column(&mut self, name: &str) -> Result<Term> {
+        let stored = find_column(&self.columns, name).map(|at| self.columns.field(at));
+        let Some(formula) = self.object.formula(name) else {
+            let field = stored.ok_or_else(|| self.unknown(name))?;
+            let column = Column::new(Some(qualifier(&self.object.name)), field.name());
+            return Ok(Term { expression: Expr::Column(column), data_type: scan_type(field.data_type()) });
+        };
+        let term = match stored {
+            Some(_) => Err(QueryError::Invalid("a stored column has this name too; rename the formula".into())),
+            None => self.formula(formula),
+        };
+        term.map_err(|error| self.blame(&["formulas", &formula.name], &format!("formula `{}`", formula.name), error))
+    }
+
+    fn unknown(&self, name: &str) -> QueryError {
+        QueryError::UnknownColumn { name: name.to_owned(), known: self.column_names() }
+    }
+
+    fn formula(&mut self, formula: &'a Formula) -> Result<Term> {
+        if let Some(start) = self.expanding.iter().position(|name| *name == formula.name) {
+            let cycle = self.expanding[start..].join(" → ");
+            return Err(QueryError::Invalid(format!("formulas form a cycle: {cycle} → {}", formula.name)));
+        }
+        self.expanding.push(&formula.name);
+        let term = self.expression(&formula.expression)?;
+        self.expanding.pop();
+        self.note_if_storable(format!("formula {}", formula.name), &term)?;
+        Ok(term)
+    }
+
+    fn note_if_storable(&mut self, label: String, term: &Term) -> Result<()> {
+        let own = qualifier(&self.object.name);
+        let depends_on_more = term.expression.exists(|part| {
+            Ok(match part {
+                Expr::Column(column) => column.relation.as_ref() != Some(&own),
+                Expr::ScalarFunction(call) => call.func.signature().volatility != Volatility::Immutable,
+                _ => false,
+            })
+        })?;
+        let is_trivial = !term.expression.any_column_refs() || matches!(term.expression, Expr::Column(_));
+        let is_known = self.storable.iter().any(|(_, known)| known.expression == term.expression);
+        if !depends_on_more && !is_trivial && !is_known {
+            self.storable.push((label, term.clone()));
+        }
+        Ok(())
+    }
+
+    fn expression(&mut self, sql: &str) -> Result<Term> {
+        let mut parsed = parse::expression(sql)?;
+        let mut terms: Vec<(String, Term)> = Vec::new();
+        resolve_references(&mut parsed, |parts| {
+            let (used, term) = self.reference(parts)?;
+            let name = parts[..used].join(".");
+            if terms.iter().all(|(known, _)| *known != name) {
+                terms.push((name, term));
+            }
+            Ok(used)
+        })?;
+        let fields = terms.iter().map(|(name, term)| Field::new(name, term.data_type.clone(), true));
+        let schema = DFSchema::try_from(Schema::new(fields.collect::<Vec<_>>()))?;
+        let planned = plan_expression(self.session, parsed, &schema)?;
+        let data_type = planned.get_type(&schema)?;
+        let expression = planned.transform_up(|part| match &part {
+            Expr::Column(column) => Ok(match terms.iter().find(|(name, _)| *name == column.name) {
+                Some((_, term)) => Transformed::yes(term.expression.clone()),
+                None => Transformed::no(part),
+            }),
+            Expr::AggregateFunction(_) | Expr::WindowFunction(_) | Expr::Unnest(_) | Expr::Placeholder(_) => {
+                let reason = "it must give one value for each row: aggregates, windows and `unnest` belong in a view";
+                Err(QueryError::Invalid(reason.into()).into())
+            }
+            _ => Ok(Transformed::no(part)),
+        });
+        Ok(Term { expression: expression.data()?, data_type })
+    }
+
+    pub fn condition(&mut self, sql: &str) -> Result<Term> {
+        let Term { expression, data_type } = self.expression(sql)?;
+        match data_type {
+            DataType::Boolean => Ok(Term { expression, data_type }),
+            DataType::Null => {
+                Ok(Term { expression: cast(expression, DataType::Boolean), data_type: DataType::Boolean })
+            }
+            other => {
+                Err(QueryError::Invalid(format!("it must be true or false, but is of type {}", type_name(&other))))
+            }
+        }
+    }
+
+    /// What a dotted name stands for, and how many of its parts that takes.
+    fn reference(&mut self, parts: &[&str]) -> Result<(usize, Term)> {
+        let project = self.project;
+        let in_schema = |schema: &str, object: &str| project.object(&format!("{schema}.{object}")).ok();
+        let fully_named = if let [schema, object, _, ..] = parts { in_schema(schema, object) } else { None };
+        let named = fully_named.map(|found| (2, found)).or_else(|| match parts {
+            [object, _, ..] if !self.has_column(object) => {
+                Some((1, in_schema(&self.object.name.schema, object).or_else(|| project.object(object).ok())?))
+            }
+            _ => None,
+        });
+        match named {
+            Some((used, object)) => Ok((used + 1, self.column_of(&object.name, parts[used])?)),
+            None if self.has_column(parts[0]) => Ok((1, self.column(parts[0])?)),
+            None => Err(self.unknown(&parts.join("."))),
+        }
+    }
+
+    pub fn export_all(&mut self) -> Result<()> {
+        for name in self.column_names() {
+            let term = self.column(&name)?;
+            self.exports.push((name, term));
+        }
+        Ok(())
+    }
+
+    fn load_filter(&mut self) -> Result<Option<Expr>> {
+        let Some(sql) = &self.object.load_filter else { return Ok(None) };
+        let term = self.condition(sql).map_err(|error| self.blame(&["load_filter"], "the load filter", error))?;
+        self.note_if_storable("load filter".into(), &term)?;
+        Ok(Some(term.expression))
+    }
+
+    /// Fails if a formula, the load filter or a join does not fit the columns.
+    pub fn check(&mut self) -> Result<()> {
+        self.export_all()?;
+        self.load_filter()?;
+        self.join_all()
+    }
+
+    /// What snapshot DDM holds for the formulas and the filter that have been met.
+    pub fn storable_columns(&self, stored: &Arc<Stored>) -> Result<Vec<DdmColumn>> {
+        self.storable.iter().map(|(label, term)| DdmColumn::formula(self.session, stored, label, term)).collect()
+    }
+
+    /// The exported columns. Knowing a parent's key, the engine drops a join that nothing needs.
+    pub fn into_plan(mut self, stored: &Arc<Stored>, is_parent: bool) -> Result<LogicalPlan> {
+        let is_filtered = self.reading.is_some_and(|reading| reading.audience == Audience::Queries);
+        let filter = if is_filtered { self.load_filter()? } else { None };
+        let own = qualifier(&self.object.name);
+        let mut provider = StoredProvider::new(stored, is_parent);
+        let mut precomputed = Vec::new();
+        if stored.is_optimized {
+            for (column, (label, term)) in self.storable_columns(stored)?.into_iter().zip(&self.storable) {
+                if column.is_complete() {
+                    let name = format!("__{label}");
+                    provider = provider.with_extra(&name, Extra::Ddm(Arc::new(column)));
+                    precomputed.push((&term.expression, Expr::Column(Column::new(Some(own.clone()), name))));
+                }
+            }
+        }
+        let from_ddm = |expression: Expr| {
+            let replaced = expression.transform_down(|part| {
+                Ok(match precomputed.iter().find(|(formula, _)| **formula == part) {
+                    Some((_, column)) => Transformed::yes(column.clone()),
+                    None => Transformed::no(part),
+                })
+            });
+            replaced.data()
+        };
+
+        let mut plan = LogicalPlanBuilder::scan(own, provider_as_source(Arc::new(provider)), None)?;
+        for Parent { alias, node, stored, on, .. } in self.parents {
+            let parent = LogicalPlanBuilder::new(node.into_plan(&stored, true)?).alias(alias)?.build()?;
+            plan =
+                plan.join_on(parent, JoinType::Left, on.into_iter().map(from_ddm).collect::<Result<Vec<_>, _>>()?)?;
+        }
+        if let Some(filter) = filter {
+            plan = plan.filter(from_ddm(filter)?)?;
+        }
+        let export = |(name, term): (String, Term)| match from_ddm(term.expression)? {
+            Expr::Column(column) if column.name == name => Ok(Expr::Column(column)),
+            other => Ok(other.alias(name)),
+        };
+        Ok(plan.project(self.exports.into_iter().map(export).collect::<Result<Vec<_>>>()?)?.build()?)
+    }
+}

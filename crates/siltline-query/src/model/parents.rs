@@ -1,0 +1,150 @@
+//! Reaches the columns of an object's parents through its joins.
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion::common::{Column, ScalarValue, TableReference};
+use datafusion::logical_expr::type_coercion::binary::comparison_coercion;
+use datafusion::logical_expr::{Expr, lit};
+use siltline_change::types::{same_name, type_name};
+use siltline_project::{Join, ObjectName};
+
+use super::{Node, Term};
+use crate::error::{QueryError, Result};
+use crate::scan::Stored;
+
+/// Beyond so many joins in a row, formulas are taken to go round in a circle.
+const DEEPEST: usize = 12;
+
+pub(super) struct Parent<'a> {
+    join: &'a Join,
+    pub alias: TableReference,
+    pub node: Node<'a>,
+    pub stored: Arc<Stored>,
+    pub on: Vec<Expr>,
+}
+
+impl Parent<'_> {
+    /// Hands one of the parent's terms to its child.
+    fn import(&mut self, owner: &ObjectName, column: &str, term: Term) -> Term {
+        let name = format!("{owner}.{column}");
+        let exports = &mut self.node.exports;
+        let known = exports.iter().position(|(known, _)| same_name(known, &name));
+        let at = known.unwrap_or_else(|| {
+            exports.push((name, term));
+            exports.len() - 1
+        });
+        let (name, term) = &exports[at];
+        let column = Column::new(Some(self.alias.clone()), name);
+        Term { expression: Expr::Column(column), data_type: term.data_type.clone() }
+    }
+}
+
+impl<'a> Node<'a> {
+    /// A column of a parent, of a parent's parent and so on, or else of this object.
+    pub(super) fn column_of(&mut self, owner: &ObjectName, name: &str) -> Result<Term> {
+        let object = self.object;
+        let joins = object.joins.iter().filter_map(|join| Some((self.distance(&join.parent, owner)?, join)));
+        let mut joins: Vec<_> = joins.collect();
+        joins.sort_by_key(|(distance, _)| *distance);
+        let join = match joins[..] {
+            [] | [(1.., _), ..] if *owner == object.name => return self.column(name),
+            [] => return Err(QueryError::Invalid(format!("no join leads to {owner}: add one to `joins`"))),
+            [(first, _), (second, _), ..] if first == second => {
+                let cure = "give each an alias of its own as parent, and name that";
+                return Err(QueryError::Invalid(format!("several joins lead to {owner}: {cure}")));
+            }
+            [(_, join), ..] => join,
+        };
+        let Some(parent) = self.parent(join)? else {
+            return Ok(Term { expression: lit(ScalarValue::Null), data_type: DataType::Null });
+        };
+        let term = if join.parent == *owner { parent.node.column(name) } else { parent.node.column_of(owner, name) };
+        let term = term.map_err(|error| match error {
+            QueryError::UnknownColumn { known, .. } => {
+                QueryError::UnknownColumn { name: format!("{owner}.{name}"), known }
+            }
+            other => other,
+        })?;
+        Ok(parent.import(owner, name, term))
+    }
+
+    /// The fewest joins that lead from one object to another.
+    fn distance(&self, from: &ObjectName, to: &ObjectName) -> Option<usize> {
+        let mut level = vec![from];
+        for distance in 0..DEEPEST {
+            if level.contains(&to) {
+                return Some(distance);
+            }
+            let objects = level.iter().filter_map(|name| self.project.get(name));
+            let joins = objects.flat_map(|object| &self.project.resolve_alias(object).joins);
+            level = joins.map(|join| &join.parent).collect();
+            level.sort();
+            level.dedup();
+        }
+        None
+    }
+
+    /// `None` while the parent has never been loaded.
+    fn parent(&mut self, join: &'a Join) -> Result<Option<&mut Parent<'a>>> {
+        if let Some(at) = self.parents.iter().position(|parent| parent.join == join) {
+            return Ok(self.parents.get_mut(at));
+        }
+        let Some(reading) = self.reading else {
+            return Err(QueryError::Invalid(format!(
+                "it needs {}, and may use only the row's own values",
+                join.parent
+            )));
+        };
+        if self.depth == DEEPEST {
+            return Err(QueryError::Invalid(format!("formulas form a cycle through the join to {}", join.parent)));
+        }
+        let Some(object) = self.project.get(&join.parent) else { return Ok(None) };
+        let (mut node, stored) = match reading.node(object) {
+            Err(QueryError::NotLoaded(_)) => return Ok(None),
+            opened => opened?,
+        };
+        node.depth = self.depth + 1;
+        let number = self.object.joins.iter().position(|known| known == join).unwrap_or_default();
+        let alias = TableReference::bare(format!("parent{}", number + 1));
+        let mut parent = Parent { join, alias, node, stored, on: Vec::new() };
+        if let Err(error) = self.connect(&mut parent) {
+            return Err(self.blame(&["joins", &number.to_string()], &format!("the join to {}", join.parent), error));
+        }
+        self.parents.push(parent);
+        Ok(self.parents.last_mut())
+    }
+
+    fn connect(&mut self, parent: &mut Parent<'a>) -> Result<()> {
+        let join = parent.join;
+        if parent.stored.key.is_empty() {
+            let name = &parent.stored.name;
+            return Err(QueryError::Invalid(format!(
+                "{name} was loaded with another key: run `silt load --full {name}`"
+            )));
+        }
+        for pair in &join.on {
+            let own = self.column(&pair.own)?;
+            let key = parent.node.column(&pair.other)?;
+            let key = parent.import(&join.parent, &pair.other, key);
+            // Text compared with a number would let `07` and `7` both match one row.
+            let fits = own.data_type.is_string() == key.data_type.is_string()
+                && comparison_coercion(&own.data_type, &key.data_type).is_some();
+            let only_nulls =
+                own.data_type.is_null() || self.is_untyped(&pair.own) || parent.node.is_untyped(&pair.other);
+            if !fits && !only_nulls {
+                let (own_type, key_type) = (type_name(&own.data_type), type_name(&key.data_type));
+                return Err(QueryError::Invalid(format!(
+                    "`{}` is of type {own_type}, but the key `{}` of type {key_type}: give them one type with `columns`",
+                    pair.own, pair.other
+                )));
+            }
+            parent.on.push(if fits { own.expression.eq(key.expression) } else { lit(false) });
+        }
+        Ok(())
+    }
+
+    pub(super) fn join_all(&mut self) -> Result<()> {
+        self.object.joins.iter().try_for_each(|join| self.parent(join).map(drop))
+    }
+}

@@ -1,0 +1,156 @@
+//! One commit of a table, as the engine's table.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::stats::Precision;
+use datafusion::common::{Constraint, Constraints, DFSchema, Result};
+use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::empty::EmptyExec;
+use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
+
+use super::attach::Attach;
+use super::resident::ResidentScan;
+use super::{Bounds, OperatorExec, Stored, blocking, parquet, scan_schema};
+use crate::ddm::DdmColumn;
+
+/// A column that is not in the data files.
+#[derive(Debug, Clone)]
+pub(crate) enum Extra {
+    /// The row's place in the table, at which join DDM points.
+    Ordinal,
+    Ddm(Arc<DdmColumn>),
+}
+
+/// What one scan has to read.
+#[derive(Debug, Clone)]
+pub(super) struct Selection {
+    pub stored: Arc<Stored>,
+    /// Positions among the snapshot's files.
+    pub files: Vec<usize>,
+    /// Positions among the data columns.
+    pub columns: Vec<usize>,
+    /// Over all data columns. Rows that fail it may be left out.
+    pub condition: Option<Arc<dyn PhysicalExpr>>,
+    /// Whether two more columns follow: each row's file and its position there.
+    pub with_positions: bool,
+}
+
+impl Selection {
+    pub fn rows(&self) -> Precision<usize> {
+        let rows = self.files.iter().map(|&file| self.stored.files()[file].live_count() as usize).sum();
+        if self.condition.is_some() { Precision::Inexact(rows) } else { Precision::Exact(rows) }
+    }
+
+    pub fn position_fields() -> [Field; 2] {
+        [Field::new("__file", DataType::UInt32, false), Field::new("__row", DataType::Int64, false)]
+    }
+}
+
+/// The data columns, then the extras.
+#[derive(Debug, Clone)]
+pub(crate) struct StoredProvider {
+    pub stored: Arc<Stored>,
+    schema: SchemaRef,
+    extras: Vec<Extra>,
+    constraints: Option<Constraints>,
+}
+
+impl StoredProvider {
+    pub fn new(stored: &Arc<Stored>, declares_key: bool) -> Self {
+        let key = || Constraints::new_unverified(vec![Constraint::PrimaryKey(stored.key.clone())]);
+        let (schema, constraints) = (scan_schema(stored.schema()), declares_key.then(key));
+        Self { stored: Arc::clone(stored), schema, extras: Vec::new(), constraints }
+    }
+
+    pub fn with_extra(mut self, name: &str, extra: Extra) -> Self {
+        let data_type = match &extra {
+            Extra::Ordinal => DataType::UInt32,
+            Extra::Ddm(column) => column.data_type.clone(),
+        };
+        let fields = self.schema.fields().iter().cloned().chain([Arc::new(Field::new(name, data_type, true))]);
+        self.schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        self.extras.push(extra);
+        self
+    }
+
+    fn reads_only_data(&self, filter: &Expr) -> bool {
+        filter.column_refs().iter().all(|column| self.stored.schema().index_of(&column.name).is_ok())
+    }
+
+    fn select(&self, state: &dyn Session, projection: &[usize], filters: &[Expr]) -> Result<Selection> {
+        let (stored, files) = (self.stored.schema(), self.stored.files());
+        let mut may_match = vec![true; files.len()];
+        let mut condition = None;
+        if let Some(filter) = conjunction(unnormalize_cols(filters.iter().cloned())) {
+            let used = filter.column_refs().into_iter().map(|column| stored.field_with_name(&column.name).cloned());
+            let used = Schema::new(used.collect::<Result<Vec<_>, _>>()?);
+            let schema = scan_schema(stored);
+            let physical = state.create_physical_expr(filter, &DFSchema::try_from(Arc::clone(&schema))?)?;
+            may_match = Bounds::new(&used, files).may_match(&physical, &schema);
+            condition = Some(physical);
+        }
+        let columns: Vec<usize> = projection.iter().copied().filter(|&column| column < stored.fields().len()).collect();
+        Ok(Selection {
+            stored: Arc::clone(&self.stored),
+            files: (0..files.len()).filter(|&file| may_match[file] && files[file].live_count() > 0).collect(),
+            with_positions: columns.len() < projection.len(),
+            columns,
+            condition,
+        })
+    }
+}
+
+#[async_trait]
+impl TableProvider for StoredProvider {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn constraints(&self) -> Option<&Constraints> {
+        self.constraints.as_ref()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+        use TableProviderFilterPushDown::{Inexact, Unsupported};
+        Ok(filters.iter().map(|filter| if self.reads_only_data(filter) { Inexact } else { Unsupported }).collect())
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&[usize]>,
+        filters: &[Expr],
+        _limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let projection = projection.map_or_else(|| (0..self.schema.fields().len()).collect(), <[usize]>::to_vec);
+        let schema = Arc::new(self.schema.project(&projection)?);
+        let selection = self.select(state, &projection, filters)?;
+        if selection.files.is_empty() {
+            return Ok(Arc::new(EmptyExec::new(schema)));
+        }
+        let with_positions = selection.with_positions;
+        let resident = self.stored.cache.as_ref().and_then(|cache| blocking(|| cache.files(&self.stored)));
+        let rows = match &resident {
+            Some(files) => {
+                let scan = ResidentScan::new(selection, files.clone(), state.config().target_partitions())?;
+                OperatorExec::plan(scan, Vec::new())
+            }
+            None => blocking(|| parquet::scan(state, &selection))?,
+        };
+        if !with_positions {
+            return Ok(rows);
+        }
+        let first_extra = self.stored.schema().fields().len();
+        let extras = projection.iter().map(|column| column.checked_sub(first_extra).map(|at| self.extras[at].clone()));
+        Ok(OperatorExec::plan(Attach::new(&self.stored, schema, extras.collect(), resident), vec![rows]))
+    }
+}

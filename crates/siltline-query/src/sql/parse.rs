@@ -1,0 +1,136 @@
+//! Parses SQL, and lets through only what reads.
+
+use std::convert::Infallible;
+use std::ops::ControlFlow;
+
+use datafusion::sql::parser::Statement as EngineStatement;
+use datafusion::sql::resolve::resolve_table_references;
+use datafusion::sql::sqlparser::ast::{self, Statement, Visit, VisitMut, Visitor, VisitorMut};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::tokenizer::Token;
+use siltline_project::{Object, Project};
+
+use super::names::{fold, for_each_ident};
+use crate::error::{QueryError, Result};
+
+/// A table as a statement names it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Relation {
+    pub schema: Option<String>,
+    pub name: String,
+}
+
+impl Relation {
+    /// A database name in front is ignored, as clients of the wire protocol may give any.
+    fn of(name: &ast::ObjectName) -> Option<Self> {
+        let mut parts = name.0.iter().rev().filter_map(|part| part.as_ident()).map(|ident| ident.value.clone());
+        Some(Self { name: parts.next()?, schema: parts.next() })
+    }
+
+    /// A name without a schema is looked for in `home` first.
+    pub fn find<'a>(&self, project: &'a Project, home: Option<&str>) -> Result<&'a Object> {
+        let in_schema = |schema: &str| project.object(&format!("{schema}.{}", self.name));
+        let found = match &self.schema {
+            Some(schema) => in_schema(schema),
+            None => home.and_then(|home| in_schema(home).ok()).map_or_else(|| project.object(&self.name), Ok),
+        };
+        found.map_err(|error| QueryError::UnknownObject(error.to_string()))
+    }
+}
+
+pub(crate) fn statement(sql: &str) -> Result<Statement> {
+    let mut statements = Parser::parse_sql(&GenericDialect, sql).map_err(|error| {
+        let first_word = sql.split_whitespace().next().unwrap_or_default().to_lowercase();
+        let writes = ["alter", "copy", "create", "delete", "drop", "insert", "merge", "reset", "set", "update"];
+        if writes.contains(&first_word.as_str()) { QueryError::NotReadOnly } else { error.into() }
+    })?;
+    if !statements.iter().all(only_reads) {
+        return Err(QueryError::NotReadOnly);
+    }
+    match (statements.pop(), statements.is_empty()) {
+        (Some(mut statement), true) => {
+            let ControlFlow::Continue(()) = VisitMut::visit(&mut statement, &mut ExponentsAsDoubles);
+            Ok(statement)
+        }
+        (Some(_), false) => Err(QueryError::Syntax("it holds several statements; give one at a time".into())),
+        (None, _) => Err(QueryError::Syntax("it is empty".into())),
+    }
+}
+
+pub(crate) fn expression(sql: &str) -> Result<ast::Expr> {
+    let mut parser = Parser::new(&GenericDialect).try_with_sql(sql)?;
+    let mut expression = parser.parse_expr()?;
+    parser.expect_token(&Token::EOF)?;
+    let ControlFlow::Continue(()) = VisitMut::visit(&mut expression, &mut ExponentsAsDoubles);
+    Ok(expression)
+}
+
+/// Also looks inside, as in `EXPLAIN ANALYZE INSERT …` or `WITH gone AS (DELETE …) SELECT …`.
+fn only_reads(statement: &Statement) -> bool {
+    let flow = ast::visit_statements(statement, |statement| match statement {
+        Statement::Query(_) | Statement::Explain { .. } | Statement::ExplainTable { .. } => ControlFlow::Continue(()),
+        _ => ControlFlow::Break(()),
+    });
+    flow.is_continue()
+}
+
+/// `0.1` is an exact decimal, but `1e300` can only be a double.
+struct ExponentsAsDoubles;
+
+impl VisitorMut for ExponentsAsDoubles {
+    type Break = Infallible;
+
+    fn post_visit_expr(&mut self, expression: &mut ast::Expr) -> ControlFlow<Infallible> {
+        if let ast::Expr::Value(value) = expression
+            && let ast::Value::Number(number, _) = &value.value
+            && number.contains(['e', 'E'])
+            && let Ok(mut parser) = Parser::new(&GenericDialect).try_with_sql(&format!("CAST('{number}' AS DOUBLE)"))
+            && let Ok(cast) = parser.parse_expr()
+        {
+            *expression = cast;
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// Every name in the place of a table, in the order written.
+pub(crate) fn relations(statement: &Statement) -> Vec<Relation> {
+    let mut found = Relations::default();
+    let ControlFlow::Continue(()) = Visit::visit(statement, &mut found);
+    found.names
+}
+
+#[derive(Default)]
+struct Relations {
+    names: Vec<Relation>,
+    /// Whether the next name is that of a table function.
+    is_call: bool,
+}
+
+impl Visitor for Relations {
+    type Break = Infallible;
+
+    fn pre_visit_table_factor(&mut self, table: &ast::TableFactor) -> ControlFlow<Infallible> {
+        self.is_call = matches!(table, ast::TableFactor::Table { args: Some(_), .. });
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_relation(&mut self, name: &ast::ObjectName) -> ControlFlow<Infallible> {
+        self.names.extend(Relation::of(name).filter(|_| !self.is_call));
+        ControlFlow::Continue(())
+    }
+}
+
+/// The [`relations`] that are not the statement's own `WITH` tables.
+pub(crate) fn outside_relations(statement: &Statement) -> Result<Vec<Relation>> {
+    let mut folded = statement.clone();
+    for_each_ident(&mut folded, |ident| ident.value = fold(&ident.value));
+    let (outside, _) = resolve_table_references(&EngineStatement::Statement(Box::new(folded)), false)?;
+    let mut found = relations(statement);
+    found.retain(|relation| {
+        relation.schema.is_some()
+            || outside.iter().any(|name| name.schema().is_none() && name.table() == fold(&relation.name))
+    });
+    Ok(found)
+}

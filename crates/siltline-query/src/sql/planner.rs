@@ -1,0 +1,186 @@
+//! Plans a statement over the objects that it names, and no others.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, SchemaRef};
+use datafusion::catalog::{TableFunctionArgs, TableProvider};
+use datafusion::common::{Column, DFSchema, DataFusionError, TableReference, plan_datafusion_err};
+use datafusion::config::ConfigOptions;
+use datafusion::datasource::cte_worktable::CteWorkTable;
+use datafusion::datasource::{ViewTable, provider_as_source};
+use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
+use datafusion::logical_expr::{
+    AggregateUDF, Expr, HigherOrderUDF, LogicalPlan, LogicalPlanBuilder, ScalarUDF, TableSource, WindowUDF,
+};
+use datafusion::prelude::SQLOptions;
+use datafusion::sql::planner::{ParserOptions, PlannerContext, SqlToRel};
+use datafusion::sql::sqlparser::ast::{self, Statement};
+use siltline_change::types::{find_column, find_name, same_name};
+
+use super::Session;
+use super::names::{GivenNames, Spellings, result_aliases};
+use super::parse::{Relation, outside_relations, relations};
+use super::session::Microseconds;
+use crate::error::{QueryError, Result};
+use crate::model::Reading;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Planned {
+    pub plan: LogicalPlan,
+    /// The result's column names, spelled as their tables and aliases spell them.
+    pub names: Vec<String>,
+}
+
+/// `home` is the schema in which a name without one is looked for first.
+pub(crate) fn plan_statement(reading: &Reading, mut statement: Statement, home: Option<&str>) -> Result<Planned> {
+    let project = &reading.catalog.project;
+    let outside = outside_relations(&statement)?;
+    let written = relations(&statement);
+    let mut plans: Vec<(&Relation, LogicalPlan)> = Vec::new();
+    for relation in &outside {
+        if plans.iter().all(|(planned, _)| *planned != relation) {
+            plans.push((relation, reading.object_plan(relation.find(project, home)?)?));
+        }
+    }
+
+    let given = GivenNames::of(&statement);
+    let aliases = result_aliases(&statement);
+    let mut spellings = Spellings::default();
+    spellings.learn_nested(plans.iter().map(|(_, plan)| plan.schema().fields()));
+    for (_, plan) in &plans {
+        spellings.learn(plan.schema().fields().iter().map(|field| field.name().as_str()));
+    }
+    for names in &given.columns {
+        spellings.learn(names.iter().map(String::as_str));
+    }
+    spellings.apply(&mut statement);
+
+    let mut tables = Tables { session: &reading.session, sources: HashMap::new() };
+    for (before, after) in written.iter().zip(relations(&statement)) {
+        if let Some((_, plan)) = plans.iter().find(|(relation, _)| *relation == before) {
+            tables.sources.insert(after, Arc::new(ViewTable::new(respelled(plan, &spellings)?, None)));
+        }
+    }
+    let plan = tables.planner().sql_statement_to_plan(statement)?;
+    let reading_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
+    reading_only.verify_plan(&plan).map_err(|_| QueryError::NotReadOnly)?;
+
+    let spelled = |(qualifier, name): (Option<&TableReference>, &str)| {
+        let alias = find_name(aliases.iter().map(String::as_str), name).map(|at| aliases[at].clone());
+        let Some(qualifier) = qualifier.map(TableReference::table) else { return alias };
+        let table = given.tables.iter().find(|(alias, _)| same_name(alias, qualifier));
+        let table = table.map_or(qualifier, |(_, table)| table);
+        let (_, plan) = plans.iter().find(|(relation, _)| same_name(&relation.name, table))?;
+        let schema = plan.schema().as_arrow();
+        find_column(schema, name).map(|at| schema.field(at).name().clone())
+    };
+    let names = plan
+        .schema()
+        .iter()
+        .map(|(qualifier, field)| spelled((qualifier, field.name())).unwrap_or_else(|| field.name().clone()));
+    Ok(Planned { names: names.collect(), plan })
+}
+
+fn respelled(plan: &LogicalPlan, spellings: &Spellings) -> Result<LogicalPlan> {
+    let columns = plan.schema().columns();
+    if columns.iter().all(|column| spellings.of(&column.name) == column.name) {
+        return Ok(plan.clone());
+    }
+    let renamed = columns.iter().map(|column: &Column| Expr::Column(column.clone()).alias(spellings.of(&column.name)));
+    Ok(LogicalPlanBuilder::new(plan.clone()).project(renamed)?.build()?)
+}
+
+/// Plans an expression whose names are exactly those of `columns`.
+pub(crate) fn plan_expression(session: &Session, expression: ast::Expr, columns: &DFSchema) -> Result<Expr> {
+    let tables = Tables { session, sources: HashMap::new() };
+    let planned = tables.planner().sql_to_expr(expression, columns, &mut PlannerContext::new())?;
+    session.coerce(planned, columns)
+}
+
+/// All that a statement can reach. It knows no file formats, so no SQL can name a file.
+struct Tables<'a> {
+    session: &'a Session,
+    sources: HashMap<Relation, Arc<dyn TableProvider>>,
+}
+
+impl Tables<'_> {
+    fn planner(&self) -> SqlToRel<'_, Self> {
+        SqlToRel::new_with_options(self, ParserOptions::from(&self.options().sql_parser))
+    }
+}
+
+type Source = Result<Arc<dyn TableSource>, DataFusionError>;
+
+impl ContextProvider for Tables<'_> {
+    fn get_table_source(&self, name: TableReference) -> Source {
+        let relation = Relation { schema: name.schema().map(str::to_owned), name: name.table().to_owned() };
+        match self.sources.get(&relation) {
+            Some(table) => Ok(provider_as_source(Arc::clone(table))),
+            None => Err(QueryError::UnknownObject(format!("`{name}` cannot be read here")).into()),
+        }
+    }
+
+    fn get_table_function_source(&self, name: &str, arguments: Vec<Expr>) -> Source {
+        let state = &self.session.state;
+        let function = state.table_functions().get(&name.to_lowercase());
+        let function = function.ok_or_else(|| plan_datafusion_err!("there is no table function `{name}`"))?;
+        let nothing = DFSchema::empty();
+        let constant = |argument| self.session.simplify(self.session.coerce(argument, &nothing)?, &nothing);
+        let arguments = arguments.into_iter().map(constant).collect::<Result<Vec<_>>>()?;
+        Ok(provider_as_source(function.create_table_provider_with_args(TableFunctionArgs::new(&arguments, state))?))
+    }
+
+    fn create_cte_work_table(&self, name: &str, schema: SchemaRef) -> Source {
+        Ok(provider_as_source(Arc::new(CteWorkTable::new(name, schema))))
+    }
+
+    fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
+        self.session.state.expr_planners()
+    }
+
+    fn get_type_planner(&self) -> Option<Arc<dyn TypePlanner>> {
+        let zone = self.options().execution.time_zone.as_ref().map(|zone| zone.as_str().into());
+        Some(Arc::new(Microseconds { zone }))
+    }
+
+    fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
+        self.session.state.scalar_functions().get(name).cloned()
+    }
+
+    fn get_higher_order_meta(&self, name: &str) -> Option<Arc<HigherOrderUDF>> {
+        self.session.state.higher_order_functions().get(name).cloned()
+    }
+
+    fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
+        self.session.state.aggregate_functions().get(name).cloned()
+    }
+
+    fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {
+        self.session.state.window_functions().get(name).cloned()
+    }
+
+    fn get_variable_type(&self, _: &[String]) -> Option<DataType> {
+        None
+    }
+
+    fn options(&self) -> &ConfigOptions {
+        self.session.state.config_options()
+    }
+
+    fn udf_names(&self) -> Vec<String> {
+        self.session.state.scalar_functions().keys().cloned().collect()
+    }
+
+    fn higher_order_function_names(&self) -> Vec<String> {
+        self.session.state.higher_order_functions().keys().cloned().collect()
+    }
+
+    fn udaf_names(&self) -> Vec<String> {
+        self.session.state.aggregate_functions().keys().cloned().collect()
+    }
+
+    fn udwf_names(&self) -> Vec<String> {
+        self.session.state.window_functions().keys().cloned().collect()
+    }
+}
