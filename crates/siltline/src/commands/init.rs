@@ -1,0 +1,41 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use crate::failure::Outcome;
+use crate::output;
+use crate::session::Session;
+
+/// Start a new project, empty or from what a database or folder holds
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  silt init lake
+  silt init lake --from 'postgres://loader:${SHOP_PASSWORD}@db.example.com/shop'
+  silt init lake --from sqlite:shop.db
+  silt init lake --from ./exports")]
+pub struct Args {
+    /// Where to make it [default: the current folder]
+    #[arg(value_name = "DIR")]
+    directory: Option<PathBuf>,
+    /// Write the tables, keys, joins and likely cursors found here. A password goes to the project's .env
+    #[arg(long, value_name = "URL")]
+    from: Option<String>,
+}
+
+pub fn run(args: Args, session: &Session) -> Outcome {
+    let directory = session.directory.join(args.directory.unwrap_or_default());
+    let made = siltline_jobs::init(&directory, args.from.as_deref(), &session.directory, session.engine_options())?;
+    made.warnings.iter().for_each(output::warning);
+    if session.json {
+        output::json(&made)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    output::line(format_args!("Made a project in {}: {}", made.directory.display(), made.files.join(", ")))?;
+    output::line(match made.tables.len() {
+        0 => "Next, describe a source in silt.toml and a table in schemas/, and run `silt check` there.".to_owned(),
+        tables => format!(
+            "Tables found: {tables}. Read the comments in schemas/, then run `silt check` and `silt load` there."
+        ),
+    })?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,10 @@
+use crate::failure::{Failure, Outcome};
+use crate::session::Session;
+
+/// Run or list load plans
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args, _session: &Session) -> Outcome {
+    Err(Failure::usage("this command is not built yet"))
+}

@@ -1,0 +1,31 @@
+use siltline_jobs::{JobKind, JobRequest};
+
+use super::{EngineChoice, Targets};
+use crate::failure::Outcome;
+use crate::session::Session;
+
+/// Delete the rows that the purge rules do not keep
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  silt purge --dry-run                  Count what would go
+  silt purge Sales
+  silt purge Sales.invoices --erase     Leave no byte of the deleted rows")]
+pub struct Args {
+    #[command(flatten)]
+    targets: Targets,
+    /// Report the counts, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Also destroy all history of the purged objects. This cannot be rolled back
+    #[arg(long)]
+    erase: bool,
+    /// What rewrites the files [default: the project's rewrite_engine]
+    #[arg(long)]
+    engine: Option<EngineChoice>,
+}
+
+pub fn run(args: Args, session: &Session) -> Outcome {
+    let request = session.request(JobKind::Purge { dry_run: args.dry_run, erase: args.erase }, args.targets.targets);
+    session.job(JobRequest { engine: args.engine.map(Into::into), ..request })
+}

@@ -1,0 +1,22 @@
+use siltline_jobs::JobKind;
+
+use crate::failure::Outcome;
+use crate::session::Session;
+
+/// Restore an object's earlier rows, columns, cursor and purge rules, as a new commit
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  silt rollback Sales.invoices           Undo the last change of rows
+  silt rollback Sales.invoices --to 12   Reports and `silt jobs ID` show the commits")]
+pub struct Args {
+    /// A table or view, as Schema.object
+    object: String,
+    /// The commit to restore [default: the one before the last change of rows]
+    #[arg(long, value_name = "COMMIT")]
+    to: Option<u64>,
+}
+
+pub fn run(args: Args, session: &Session) -> Outcome {
+    session.job(session.request(JobKind::Rollback { to: args.to }, vec![args.object]))
+}

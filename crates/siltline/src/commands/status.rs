@@ -1,0 +1,68 @@
+use serde_json::json;
+use siltline_jobs::ObjectState;
+use siltline_jobs::project::Size;
+
+use super::Targets;
+use crate::failure::{Outcome, exit_code};
+use crate::output::{self, Grid, count, or_blank};
+use crate::session::Session;
+
+/// Show each object's rows, size, version, cursor and freshness
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  silt status
+  silt status Sales --check    For a monitor")]
+pub struct Args {
+    #[command(flatten)]
+    targets: Targets,
+    /// Exit with status 1 if an object's last successful load is older than its stale_after
+    #[arg(long)]
+    check: bool,
+}
+
+pub fn run(args: Args, session: &Session) -> Outcome {
+    let states = session.engine()?.status_with_lag(&args.targets.targets)?;
+    for state in &states {
+        state.warnings.iter().for_each(|warning| output::warning(format_args!("{}: {warning}", state.name)));
+        state.error.iter().for_each(|error| output::error(format_args!("{}: {error}", state.name)));
+        if args.check && state.stale {
+            output::error(format_args!(
+                "{} is stale: no load has succeeded within {}",
+                state.name,
+                or_blank(state.stale_after)
+            ));
+        }
+    }
+    if session.json { output::json(&json!({ "objects": states })) } else { output::line(grid(&states)) }?;
+    Ok(exit_code(states.iter().all(|state| state.error.is_none() && !(args.check && state.stale))))
+}
+
+fn grid(states: &[ObjectState]) -> Grid {
+    let headings =
+        ["object", "kind", ">rows", ">size", ">files", ">version", ">commit", "cursor", "lag", "last load", "state"];
+    let mut grid = Grid::new(&headings);
+    for state in states {
+        let condition = match state {
+            ObjectState { error: Some(_), .. } => "unreadable",
+            ObjectState { stale: true, .. } => "stale",
+            ObjectState { commit: None, .. } => "not loaded",
+            ObjectState { stale_after: Some(_), .. } => "fresh",
+            _ => "loaded",
+        };
+        grid.row([
+            state.name.clone(),
+            state.kind.to_owned(),
+            or_blank(state.rows.map(count)),
+            or_blank(state.bytes.map(|bytes| Size { bytes })),
+            or_blank(state.files),
+            or_blank(state.version),
+            or_blank(state.commit),
+            or_blank(state.cursor.as_ref()),
+            or_blank(state.lag.as_ref()),
+            or_blank(state.last_loaded.map(output::time)),
+            condition.to_owned(),
+        ]);
+    }
+    grid.without_blank_columns()
+}

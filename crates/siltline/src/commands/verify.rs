@@ -1,0 +1,27 @@
+use siltline_jobs::{JobKind, JobRequest};
+
+use super::Targets;
+use crate::failure::Outcome;
+use crate::session::Session;
+
+/// Compare stored rows with their source, and name those that differ
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  silt verify Sales                      Exits 1 if any row differs
+  silt verify Sales.invoices --repair    Also applies deletes that no cursor can see")]
+pub struct Args {
+    #[command(flatten)]
+    targets: Targets,
+    /// Fix the differences, in one commit per object
+    #[arg(long)]
+    repair: bool,
+    /// Let a repair delete more than half of a table
+    #[arg(long, requires = "repair")]
+    force: bool,
+}
+
+pub fn run(args: Args, session: &Session) -> Outcome {
+    let kind = if args.repair { JobKind::Repair } else { JobKind::Verify };
+    session.job(JobRequest { force: args.force, ..session.request(kind, args.targets.targets) })
+}

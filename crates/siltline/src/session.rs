@@ -1,0 +1,72 @@
+//! What every command takes from the process: its project, its environment and its signals.
+
+use std::path::PathBuf;
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use siltline_jobs::project::Environment;
+use siltline_jobs::{Cancel, Clock, Engine, EngineOptions, JobKind, JobRequest, Report, SystemClock};
+
+use crate::failure::{Failure, Outcome, exit_code};
+use crate::output::{self, Progress};
+
+pub struct Session {
+    pub directory: PathBuf,
+    pub json: bool,
+}
+
+impl Session {
+    pub fn environment(&self) -> Environment {
+        let as_text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
+        std::env::vars_os().filter_map(as_text).collect()
+    }
+
+    pub fn engine_options(&self) -> EngineOptions {
+        EngineOptions::new(self.environment())
+    }
+
+    pub fn engine(&self) -> Result<Engine, Failure> {
+        Ok(Engine::open(&self.directory, self.engine_options())?)
+    }
+
+    /// Who starts this session's jobs.
+    pub fn user(&self) -> String {
+        let name = ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|variable| std::env::var(variable).ok());
+        name.map_or_else(|| "command line".to_owned(), |name| format!("{name} (command line)"))
+    }
+
+    /// The first SIGINT or SIGTERM cancels; a second one ends the process at once, which is safe too.
+    pub fn cancel_on_signal(&self) -> Result<Cancel, Failure> {
+        let cancel = Cancel::default();
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register_conditional_shutdown(signal, 1, cancel.flag())
+                .and_then(|_| signal_hook::flag::register(signal, cancel.flag()))
+                .map_err(|error| Failure::new(format!("cannot watch for signals: {error}")))?;
+        }
+        Ok(cancel)
+    }
+
+    pub fn request(&self, kind: JobKind, targets: Vec<String>) -> JobRequest {
+        JobRequest::new(kind, targets, self.user())
+    }
+
+    /// Opens the project, runs a job in it and prints the report.
+    pub fn job(&self, request: JobRequest) -> Outcome {
+        let refused = Report::new(&request, SystemClock.now());
+        let report = self.engine().and_then(|engine| self.run(&engine, request));
+        self.conclude(&report.map_err(|failure| failure.of_job(refused))?)
+    }
+
+    /// Runs a job with progress bars, until it ends or a signal stops it.
+    pub fn run(&self, engine: &Engine, request: JobRequest) -> Result<Report, Failure> {
+        Ok(engine.run_now(request, self.cancel_on_signal()?, &Progress::default())?)
+    }
+
+    /// Prints the report of a job that has just ended, and gives the exit status that goes with it.
+    pub fn conclude(&self, report: &Report) -> Outcome {
+        output::report::messages(report).iter().for_each(output::report::Message::show);
+        if self.json { output::json(report) } else { output::line(output::report::summary(report)) }?;
+        Ok(exit_code(report.succeeded()))
+    }
+}
