@@ -1,4 +1,62 @@
-//! Read-only SQL.
+//! Read-only SQL, for the command line and the server.
 
-#[derive(Default)]
-pub(crate) struct Cache {}
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use siltline_change::Cancel;
+use siltline_project::Object;
+pub(crate) use siltline_query::{Cache, Catalog};
+pub use siltline_query::{Description, QueryError, QueryOptions, Rows};
+
+use crate::engine::Workspace;
+use crate::{Engine, JobError};
+
+impl Engine {
+    fn catalog(&self) -> Result<Catalog, QueryError> {
+        let workspace = self.workspace(Cancel::default());
+        let workspace = workspace.map_err(|error| QueryError::Failed(self.project().redact(&error.to_string())))?;
+        Ok(workspace.catalog().with_cache(self.query_cache().clone()))
+    }
+
+    /// Runs one statement. The queries that run at one time share the project's `memory`.
+    pub fn query(&self, sql: &str, options: &QueryOptions) -> Result<Rows, QueryError> {
+        self.catalog()?.query(sql, options)
+    }
+
+    /// A statement's columns and parameters, without running it.
+    pub fn describe(&self, sql: &str) -> Result<Description, QueryError> {
+        self.catalog()?.describe(sql)
+    }
+
+    /// An object's data columns and formulas; `None` if it has never been loaded.
+    pub fn columns(&self, object: &Object) -> Result<Option<SchemaRef>, QueryError> {
+        self.catalog()?.columns(object)
+    }
+
+    /// From now on, queries keep `optimized` objects in up to so much memory.
+    pub fn keep_in_memory(&self, budget_bytes: usize) {
+        self.query_cache().set_budget(budget_bytes);
+    }
+
+    /// Reads what is new in `optimized` objects into memory, so that no query has to.
+    pub fn warm(&self) -> Result<(), QueryError> {
+        self.catalog()?.warm()
+    }
+}
+
+impl Workspace {
+    pub fn catalog(&self) -> Catalog {
+        Catalog::new(Arc::clone(&self.project), self.storage.clone(), self.context.clone())
+    }
+}
+
+impl From<QueryError> for JobError {
+    fn from(error: QueryError) -> Self {
+        match error {
+            QueryError::Cancelled => Self::Cancelled,
+            QueryError::Table(error) => Self::Table(error),
+            _ if error.is_usage() => siltline_project::DefinitionError::new(error.to_string()).into(),
+            _ => Self::Failed(error.to_string()),
+        }
+    }
+}

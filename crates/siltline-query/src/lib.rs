@@ -16,7 +16,7 @@ mod sql;
 mod view;
 
 pub use catalog::{Catalog, Description, QueryOptions};
-pub use ddm::{Refreshed, Scrutiny};
+pub use ddm::Scrutiny;
 pub use error::QueryError;
 pub use row_expression::{RowExpression, Verdict};
 pub use rows::Rows;

@@ -1,22 +1,80 @@
 //! Stage 2: materialized views.
 
-use siltline_change::Checked;
-use siltline_project::{Object, Project};
+mod arrivals;
+mod lineage;
+mod source;
 
-use crate::JobError;
+use siltline_change::cursor::view::Transform;
+use siltline_change::{Checked, Source};
+use siltline_project::{Language, Object};
+use siltline_query::{SqlTransform, aggregates_only_new_rows};
+
+pub(crate) use lineage::{order, readers_of};
+use source::ViewSource;
+
 use crate::engine::Workspace;
 use crate::job::Job;
+use crate::{JobError, ObjectStatus, Stage};
 
-/// Every view, in the order of what they read.
-pub(crate) fn order(project: &Project) -> Result<Vec<&Object>, JobError> {
-    Ok(project.objects().filter(|object| object.as_view().is_some()).collect())
+fn language(view: &Object) -> Language {
+    view.as_view().map(|view| view.language).unwrap_or_default()
 }
 
+/// Runs these views in the order of what they read. One whose input has failed is skipped.
 pub(crate) fn run(job: &Job, views: &[&Object]) -> Result<(), JobError> {
-    views.iter().for_each(|view| job.fail(view, "views are not built yet"));
+    if views.is_empty() {
+        return Ok(());
+    }
+    let mut skipped: Vec<&Object> = Vec::new();
+    for view in order(&job.project)?.into_iter().filter(|view| views.iter().any(|chosen| chosen.name == view.name)) {
+        let objection = lineage::inputs(&job.project, view).into_iter().find_map(|input| match job.status_of(input) {
+            Some(ObjectStatus::Failed) => Some(format!("it reads {}, which failed", input.name)),
+            _ => skipped.contains(&input).then(|| format!("it reads {}, which was skipped", input.name)),
+        });
+        if let Some(objection) = objection {
+            job.skip(view, objection);
+            skipped.push(view);
+            continue;
+        }
+        job.object_stage(view, Stage::TRANSFORMATION, || job.load(view, source(job, view)?.as_mut(), &job.context));
+    }
     Ok(())
 }
 
-pub(crate) fn check(_workspace: &Workspace, _view: &Object) -> Result<Checked, JobError> {
-    Err(JobError::Failed("views are not built yet".to_owned()))
+/// A view's scripts with its cursor, on the engine of its language.
+pub(crate) fn source<'a>(job: &'a Job, view: &'a Object) -> Result<Box<dyn Source + 'a>, JobError> {
+    let transform: Box<dyn Transform> = match language(view) {
+        Language::Sql => Box::new(SqlTransform::new(&job.catalog(), view)),
+        Language::PySpark | Language::SparkSql => {
+            return Err(JobError::Failed("this build cannot run Spark views".to_owned()));
+        }
+    };
+    Ok(Box::new(ViewSource { workspace: job, view, transform }))
+}
+
+pub(crate) fn check(workspace: &Workspace, view: &Object) -> Result<Checked, JobError> {
+    let transform: Box<dyn Transform> = Box::new(SqlTransform::new(&workspace.catalog(), view));
+    let mut checked =
+        siltline_load::check(&workspace.table(view), view, &mut ViewSource { workspace, view, transform })?;
+    let script = view.incremental.as_ref().and_then(|incremental| incremental.script.as_ref());
+    if script.is_some_and(|script| aggregates_new_rows(language(view), &script.text)) {
+        checked.warnings.push(
+            "the incremental script aggregates only the rows after `?`, so each total would be replaced by that of \
+             the new rows alone. Use `?` in a subquery that picks the groups, and aggregate all rows of those"
+                .to_owned(),
+        );
+    }
+    Ok(checked)
+}
+
+fn aggregates_new_rows(language: Language, script: &str) -> bool {
+    match language {
+        Language::Sql | Language::SparkSql => aggregates_only_new_rows(script),
+        // Python is not parsed. A join after `?` is taken to bring back whole groups.
+        Language::PySpark => script.split_once('?').is_some_and(|(_, rest)| {
+            let rest = rest.to_lowercase();
+            let aggregate = [".agg(", ".groupby(", "group by"].iter().filter_map(|word| rest.find(word)).min();
+            aggregate.is_some_and(|at| !rest[..at].contains("join") && !script.to_lowercase().contains(" in (select"))
+        }),
+    }
 }

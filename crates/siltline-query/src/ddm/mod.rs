@@ -10,5 +10,5 @@ mod shelf;
 
 pub(crate) use column::DdmColumn;
 pub(crate) use links::{NO_PARENT, scramble};
-pub use refresh::{Refreshed, Scrutiny};
+pub use refresh::Scrutiny;
 pub(crate) use shelf::Folders;

@@ -24,23 +24,16 @@ pub enum Scrutiny {
     Contents,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Refreshed {
-    pub files_written: usize,
-    pub files_removed: usize,
-    pub warnings: Vec<String>,
-}
-
 impl Catalog {
     /// Checks an object's formulas, load filter and joins against its columns. If it is `optimized`,
-    /// writes the DDM that it lacks; all its other DDM is removed.
-    pub fn refresh_ddm(&self, object: &Object, scrutiny: Scrutiny) -> Result<Refreshed> {
+    /// writes the DDM that it lacks; all its other DDM is removed. Gives warnings.
+    pub fn refresh_ddm(&self, object: &Object, scrutiny: Scrutiny) -> Result<Vec<String>> {
         // Without the lock, values could be written back after an erase.
         let table = self.table(&object.name);
         let _locked = if object.optimized { Some(table.lock()?) } else { None };
         let reading = Reading::new(self, Audience::Queries)?;
         if reading.open(object)?.is_none() {
-            return Ok(Refreshed::default());
+            return Ok(Vec::new());
         }
         let (mut node, stored) = reading.node(object)?;
         let checked = node.check();
@@ -53,41 +46,42 @@ impl Catalog {
         let files = 0..stored.files().len();
         let wanted: HashSet<u128> =
             columns.iter().flat_map(|column| files.clone().map(|file| column.id(file))).collect();
-        let mut refreshed = Refreshed::default();
         for shelf in [&stored.ddm.snapshot, &stored.ddm.joins] {
-            refreshed.files_removed += shelf.sweep(|id| wanted.contains(&id))?;
+            shelf.sweep(|id| wanted.contains(&id))?;
         }
         checked?;
+        let mut warnings = Vec::new();
         for column in &columns {
             match self.complete(column, scrutiny) {
                 Err(QueryError::Failed(reason)) if matches!(column.recipe, Recipe::Evaluate(_)) => {
-                    refreshed.warnings.push(format!("{column} is not stored, as it fails on a row: {reason}"));
+                    warnings.push(format!("{column} is not stored, as it fails on a row: {reason}"));
                 }
-                written => refreshed.files_written += written?,
+                written => written?,
             }
         }
-        Ok(refreshed)
+        Ok(warnings)
     }
 
-    /// Deletes all DDM that was made from an object's rows, and drops those from memory.
+    /// Deletes an object's own DDM.
+    pub fn remove_ddm(&self, object: &Object) -> Result<()> {
+        let Folders { snapshot, joins } = Folders::of(&self.storage, &object.name);
+        [snapshot, joins].iter().try_for_each(|shelf| shelf.sweep(|_| false))
+    }
+
+    /// Deletes all DDM that was made from an object's rows: its own, and its children's links.
     pub fn erase_ddm(&self, object: &Object) -> Result<()> {
-        self.cache.iter().for_each(|cache| cache.forget(&object.name));
-        Folders::of(&self.storage, &object.name).snapshot.sweep(|_| false)?;
-        for linked in self.children_of(object).chain([object]) {
-            Folders::of(&self.storage, &linked.name).joins.sweep(|_| false)?;
-        }
-        Ok(())
+        self.remove_ddm(object)?;
+        let mut children = self.project.objects().filter(|child| self.is_child_of(child, object));
+        children.try_for_each(|child| Folders::of(&self.storage, &child.name).joins.sweep(|_| false))
     }
 
-    /// The objects that have a join to this one, or to an alias of it.
-    pub fn children_of<'a>(&'a self, parent: &'a Object) -> impl Iterator<Item = &'a Object> {
-        self.project.objects().filter(move |child| {
-            let mut parents = child.joins.iter().filter_map(|join| self.project.get(&join.parent));
-            parents.any(|joined| self.project.resolve_alias(joined).name == parent.name)
-        })
+    /// Whether `child` has a join to `parent`, or to an alias of it.
+    pub fn is_child_of(&self, child: &Object, parent: &Object) -> bool {
+        let mut parents = child.joins.iter().filter_map(|join| self.project.get(&join.parent));
+        parents.any(|joined| self.project.resolve_alias(joined).name == parent.name)
     }
 
-    fn complete(&self, column: &DdmColumn, scrutiny: Scrutiny) -> Result<usize> {
+    fn complete(&self, column: &DdmColumn, scrutiny: Scrutiny) -> Result<()> {
         let threads = self.context.threads;
         let is_there = parallel::map(0..column.stored.files().len(), threads, |file| {
             self.check_cancelled().map(|()| match scrutiny {
@@ -104,7 +98,7 @@ impl Catalog {
                 column.write(file, column.compute(file)?)
             })?;
         }
-        Ok(missing.len())
+        Ok(())
     }
 
     fn write_links(&self, column: &DdmColumn, link: &Link, missing: &[usize]) -> Result<()> {

@@ -9,7 +9,7 @@ use arrow::datatypes::{Field, Schema};
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use siltline_project::ObjectName;
-use siltline_table::{Storage, TableError};
+use siltline_table::Storage;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::error::Result;
@@ -87,11 +87,10 @@ impl Shelf {
         Ok(self.storage.put_derived(&self.path(id, &content), content)?)
     }
 
-    /// Deletes every file but the wanted ones, and counts them.
-    pub fn sweep(&self, is_wanted: impl Fn(u128) -> bool) -> Result<usize, TableError> {
+    /// Deletes every file but the wanted ones.
+    pub fn sweep(&self, is_wanted: impl Fn(u128) -> bool) -> Result<()> {
         let mut garbage = self.storage.list(&self.folder)?;
         garbage.retain(|file| !id_of(&file.path, file.size_bytes).is_some_and(&is_wanted));
-        garbage.iter().try_for_each(|file| self.storage.delete(&file.path))?;
-        Ok(garbage.len())
+        Ok(garbage.iter().try_for_each(|file| self.storage.delete(&file.path))?)
     }
 }

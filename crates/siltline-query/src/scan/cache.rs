@@ -146,10 +146,6 @@ impl Cache {
         self.0.budget_bytes.store(bytes, Ordering::Relaxed);
     }
 
-    pub fn forget(&self, object: &ObjectName) {
-        self.retain(|name| name != object);
-    }
-
     pub(crate) fn retain(&self, keep: impl Fn(&ObjectName) -> bool) {
         lock(&self.0.objects).retain(|name, _| keep(name));
     }

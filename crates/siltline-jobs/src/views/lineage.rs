@@ -1,0 +1,95 @@
+//! What views read, and the order that follows from it.
+
+use siltline_project::{Language, Object, Project};
+use siltline_query::objects_read_by;
+
+use crate::JobError;
+
+fn add<'a>(objects: &mut Vec<&'a Object>, object: &'a Object) {
+    if objects.iter().all(|known| known.name != object.name) {
+        objects.push(object);
+    }
+}
+
+fn share_one(left: &[&Object], right: &[&Object]) -> bool {
+    left.iter().any(|one| right.iter().any(|other| one.name == other.name))
+}
+
+/// The tables and views that a view's scripts name. A script that cannot be understood names none
+/// here; it fails by itself, and says why, when it is run or checked.
+pub(super) fn inputs<'a>(project: &'a Project, view: &Object) -> Vec<&'a Object> {
+    let Some(definition) = view.as_view() else { return Vec::new() };
+    let named: Vec<&Object> = if definition.language == Language::Sql {
+        let incremental = view.incremental.as_ref().and_then(|incremental| incremental.script.as_ref());
+        let scripts = std::iter::once(&definition.script).chain(incremental);
+        scripts.flat_map(|script| objects_read_by(project, view, &script.text).unwrap_or_default()).collect()
+    } else {
+        Vec::new()
+    };
+    let mut inputs = Vec::new();
+    named.into_iter().for_each(|object| add(&mut inputs, project.resolve_alias(object)));
+    inputs
+}
+
+/// The inputs, and the objects whose values their formulas may bring in through joins.
+fn with_parents<'a>(project: &'a Project, inputs: &[&'a Object]) -> Vec<&'a Object> {
+    let (mut objects, mut next) = (inputs.to_vec(), 0);
+    while let Some(&child) = objects.get(next) {
+        if next >= inputs.len() || !child.formulas.is_empty() {
+            let parents = child.joins.iter().filter_map(|join| project.get(&join.parent));
+            parents.for_each(|parent| add(&mut objects, project.resolve_alias(parent)));
+        }
+        next += 1;
+    }
+    objects
+}
+
+struct Waiting<'a> {
+    view: &'a Object,
+    inputs: Vec<&'a Object>,
+    /// These go first if they can. A table may well have a formula from a view that reads it.
+    reached: Vec<&'a Object>,
+}
+
+/// Every view, in the order of what they read.
+pub(crate) fn order(project: &Project) -> Result<Vec<&Object>, JobError> {
+    let views = project.objects().filter(|object| object.as_view().is_some()).map(|view| {
+        let inputs = inputs(project, view);
+        Waiting { view, reached: with_parents(project, &inputs), inputs }
+    });
+    let (mut waiting, mut ordered): (Vec<_>, _) = (views.collect(), Vec::new());
+    while !waiting.is_empty() {
+        let views: Vec<&Object> = waiting.iter().map(|waiting| waiting.view).collect();
+        let ready = waiting.iter().position(|waiting| !share_one(&waiting.reached, &views));
+        match ready.or_else(|| waiting.iter().position(|waiting| !share_one(&waiting.inputs, &views))) {
+            Some(at) => ordered.push(waiting.remove(at).view),
+            None => return Err(cycle(project, &waiting)),
+        }
+    }
+    Ok(ordered)
+}
+
+/// Each of these waits for another of them, so following that has to come round.
+fn cycle(project: &Project, waiting: &[Waiting<'_>]) -> JobError {
+    let (mut path, mut at) = (Vec::new(), 0);
+    while !path.contains(&at) {
+        path.push(at);
+        at = waiting.iter().position(|other| share_one(&waiting[at].inputs, &[other.view])).unwrap_or(at);
+    }
+    let circle = path.into_iter().skip_while(|step| *step != at).chain([at]);
+    let names: Vec<String> = circle.map(|step| waiting[step].view.name.to_string()).collect();
+    let message = format!("views read each other in a cycle: {}", names.join(" → "));
+    project.error_at(waiting[at].view, &["script"], message).into()
+}
+
+/// The views that may hold copies of an object's values, directly or by way of others, in order.
+pub(crate) fn readers_of<'a>(project: &'a Project, object: &'a Object) -> Result<Vec<&'a Object>, JobError> {
+    let mut views = order(project)?;
+    let mut holders = vec![object];
+    let reads = |view: &Object, holders: &[&Object]| share_one(&with_parents(project, &inputs(project, view)), holders);
+    while let Some(reader) = views.iter().find(|view| !share_one(&[view], &holders) && reads(view, &holders)) {
+        holders.push(reader);
+    }
+    views.retain(|view| share_one(&[view], &holders[1..]));
+    Ok(views)
+}
