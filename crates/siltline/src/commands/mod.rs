@@ -25,12 +25,14 @@ macro_rules! commands {
 mod check;
 mod compact;
 mod completions;
+mod demo;
 mod init;
 mod jobs;
 mod json_schema;
 mod load;
 mod plan;
 mod purge;
+mod query;
 mod rollback;
 mod serve;
 mod status;
@@ -40,11 +42,13 @@ mod vacuum;
 mod verify;
 
 commands! {
+    Demo => demo,
     Init => init,
     Check => check,
     Load => load,
     Purge => purge,
     Verify => verify,
+    Query => query,
     Status => status,
     Jobs => jobs,
     Compact => compact,

@@ -3,6 +3,7 @@
 mod grid;
 mod progress;
 pub mod report;
+pub mod rows;
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, IsTerminal, Write};

@@ -1,0 +1,83 @@
+use std::fs::{self, File};
+use std::io::{self, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::ValueEnum;
+use siltline_jobs::project::decode_text;
+use siltline_jobs::query::{QueryError, QueryOptions};
+
+use crate::failure::{Failure, Outcome};
+use crate::output::rows::{self, Format};
+use crate::session::Session;
+
+/// Run read-only SQL on the project's objects
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  silt query 'SELECT status, count(*) FROM Sales.invoices GROUP BY 1'
+  silt query 'SELECT * FROM Sales.invoices' --output invoices.parquet
+  silt query - --format csv < report.sql")]
+pub struct Args {
+    /// The statement, or - to read it from standard input
+    sql: String,
+    /// CSV has a header, NULL as an empty field and the empty string as "" [default: by the output file's
+    /// extension, or else table]
+    #[arg(long, short)]
+    format: Option<Format>,
+    /// Write to this file. It is replaced only once the whole result is there
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn run(args: Args, session: &Session) -> Outcome {
+    let by_extension = args.output.as_ref().and_then(|path| Format::from_str(path.extension()?.to_str()?, true).ok());
+    let format = args.format.or(by_extension).unwrap_or(if session.json { Format::Json } else { Format::Table });
+    if format == Format::Parquet && args.output.is_none() && io::stdout().is_terminal() {
+        return Err(Failure::usage("Parquet is not text; add --output FILE"));
+    }
+    let sql = if args.sql == "-" { standard_input()? } else { args.sql };
+    let options = QueryOptions { cancel: session.cancel_on_signal()?, ..QueryOptions::default() };
+    match &args.output {
+        Some(path) => replace_file(path, |file| print(session, &sql, &options, format, file)),
+        None => print(session, &sql, &options, format, io::stdout()),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub(super) fn print(
+    session: &Session,
+    sql: &str,
+    options: &QueryOptions,
+    format: Format,
+    out: impl Write + Send,
+) -> Result<(), Failure> {
+    let engine = session.engine()?;
+    let failure = |error: QueryError| {
+        let message = engine.project().redact(&error.to_string());
+        if error.is_usage() { Failure::usage(message) } else { Failure::new(message) }
+    };
+    let result = engine.query(sql, options).map_err(failure)?;
+    rows::write(format, result.schema().clone(), result.map(|batch| batch.map_err(failure)), out)
+}
+
+fn standard_input() -> Result<String, Failure> {
+    let mut bytes = Vec::new();
+    io::stdin()
+        .read_to_end(&mut bytes)
+        .map_err(|error| Failure::new(format!("cannot read standard input: {error}")))?;
+    Ok(decode_text(&bytes))
+}
+
+fn replace_file(path: &Path, write: impl FnOnce(File) -> Result<(), Failure>) -> Result<(), Failure> {
+    let unwritable = |error| Failure::new(format!("cannot write {}: {error}", path.display()));
+    // A pipe, a device or a link is written through, not replaced.
+    if fs::symlink_metadata(path).is_ok_and(|existing| !existing.is_file()) {
+        return write(File::create(path).map_err(unwritable)?);
+    }
+    let partial = path.with_added_extension(format!("{}.part", std::process::id()));
+    let result = write(File::create(&partial).map_err(unwritable)?);
+    result
+        .and_then(|()| fs::rename(&partial, path).map_err(unwritable))
+        .inspect_err(|_| drop(fs::remove_file(&partial)))
+}
