@@ -1,13 +1,70 @@
-//! Spark's part in a job.
+//! Spark's part in a job: one application for its views and rewrites.
 
-use siltline_table::Rewriter;
+use std::sync::{Arc, OnceLock};
 
+use siltline_change::Cause;
+use siltline_change::cursor::view::Transform;
+use siltline_project::{Object, Project, RewriteEngine};
+use siltline_query::Catalog;
+use siltline_sources::stores::Bucket;
+use siltline_spark::{ComputedRows, Hadoop, Inputs, Spark, SparkError, SparkView};
+use siltline_table::{Rewriter, Table};
+
+use crate::engine::Workspace;
 use crate::job::Job;
+use crate::storage;
 
+/// Starts nothing until it is given work, and stops Spark when it is dropped.
 #[derive(Default)]
-pub(crate) struct Session {}
+pub(crate) struct Session(OnceLock<Arc<Spark>>);
+
+impl Session {
+    fn spark(&self, project: &Arc<Project>) -> &Arc<Spark> {
+        self.0.get_or_init(|| Arc::new(Spark::new(Arc::clone(project), Box::new(ProjectBucket(Arc::clone(project))))))
+    }
+
+    /// What runs the scripts of a `pyspark` or `sparksql` view.
+    pub fn transform(&self, workspace: &Workspace, view: &Object) -> Box<dyn Transform> {
+        let spark = Arc::clone(self.spark(&workspace.project));
+        Box::new(SparkView::new(spark, view.clone(), Box::new(workspace.clone())))
+    }
+}
 
 /// `None` if the job rewrites with the embedded engine.
-pub(crate) fn rewriter(_job: &Job) -> Option<Box<dyn Rewriter + '_>> {
-    None
+pub(crate) fn rewriter(job: &Job) -> Option<Arc<dyn Rewriter>> {
+    match job.rewrite_engine() {
+        RewriteEngine::Embedded => None,
+        RewriteEngine::Spark => Some(job.spark.spark(&job.project).clone()),
+    }
+}
+
+impl Inputs for Workspace {
+    fn table(&self, object: &Object) -> Table {
+        Workspace::table(self, object)
+    }
+
+    fn with_formulas(&self, object: &Object) -> Result<ComputedRows, Cause> {
+        let catalog = Catalog::new(Arc::clone(&self.project), self.storage.clone(), self.context.clone());
+        let rows = catalog.stored_rows(object)?;
+        Ok((rows.schema(), Box::new(rows.map(|batch| batch.map_err(Cause::from)))))
+    }
+}
+
+struct ProjectBucket(Arc<Project>);
+
+impl ProjectBucket {
+    fn bucket(&self) -> Result<Option<Bucket>, SparkError> {
+        storage::bucket(&self.0).map_err(|error| SparkError::Definition(error.to_string()))
+    }
+}
+
+impl Hadoop for ProjectBucket {
+    fn settings(&self) -> Result<Vec<(String, String)>, SparkError> {
+        Ok(self.bucket()?.map(|bucket| bucket.hadoop_settings()).unwrap_or_default())
+    }
+
+    fn url(&self, url: &str) -> Result<String, SparkError> {
+        let respelled = self.bucket()?.map(|bucket| url.replacen(bucket.url(), &bucket.hadoop_url(), 1));
+        Ok(respelled.unwrap_or_else(|| url.to_owned()))
+    }
 }

@@ -1,0 +1,78 @@
+//! What Siltline and its runner say to each other, as one JSON message a line.
+
+use serde::{Deserialize, Serialize};
+use siltline_project::Language;
+
+/// Rows on storage, in the form in which Spark can read them without a Delta library.
+#[derive(Debug, Clone, Default, Serialize)]
+pub(crate) struct Rows {
+    /// Delta's schema JSON, which is Spark's.
+    pub schema: String,
+    pub whole_files: Vec<String>,
+    /// Files that have rows in `dead_rows`.
+    pub partial_files: Vec<String>,
+    /// Files with the columns `file` (a name without its folder) and `row` (a position).
+    pub dead_rows: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Task<'a> {
+    /// Shown in Spark's own pages.
+    pub title: String,
+    /// A new folder for the resulting Parquet files.
+    pub output: String,
+    #[serde(flatten)]
+    pub work: Work<'a>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(crate) enum Work<'a> {
+    View {
+        language: Language,
+        script: &'a str,
+    },
+    /// Each group becomes one file.
+    Rewrite {
+        groups: Vec<Rows>,
+    },
+}
+
+/// What a script needs to know while it runs.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Question {
+    /// The [`Rows`] of an object.
+    Read(String),
+    /// This SQL text with its `?` filled in.
+    Bind(String),
+    /// This statement with views in the place of objects.
+    NameObjects(String),
+}
+
+/// An error is raised in the script.
+pub(crate) type Answer = Result<serde_json::Value, String>;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Done {
+    /// Columns that Spark knows no type for. They are written as text.
+    pub untyped: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Failure {
+    pub message: String,
+    /// Of the script, from 1.
+    pub line: Option<usize>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Message {
+    Ask(Question),
+    Done(Done),
+    Failed(Failure),
+}
+
+pub(crate) type Outcome = Result<Done, Failure>;
