@@ -334,11 +334,13 @@ impl<'a> Columns<'a> {
         written.iter().for_each(|at| self.columns[*at].written = true);
     }
 
-    /// The columns that the source has, in the table's types.
-    pub(crate) fn delivered(&self) -> SchemaRef {
-        Arc::new(Schema::new(
-            self.columns.iter().filter(|column| column.delivered).map(Column::field).collect::<Vec<_>>(),
-        ))
+    /// The columns on which table and source can be compared: the key, and those that the source
+    /// still has. A source that is empty may name none, and then all count.
+    pub(crate) fn compared(&self) -> SchemaRef {
+        let names_none = !self.columns.iter().any(|column| column.delivered);
+        let compared =
+            self.columns.iter().filter(|column| column.delivered || names_none || self.key.contains(&column.name));
+        Arc::new(Schema::new(compared.map(Column::field).collect::<Vec<_>>()))
     }
 
     /// The table's schema and key after this load. A source that named no column at all leaves the

@@ -14,23 +14,20 @@ pub(crate) fn of(object: &Object, key: Vec<String>) -> Identity {
 
 /// Fails if the stored rows were loaded under another key, strategy or cursor column.
 pub(crate) fn check(object: &Object, snapshot: &Snapshot) -> Result<()> {
-    let (was, now) = (&snapshot.state().identity, of(object, object.key.clone()));
-    let settings = [
-        ("`key`", &was.key[..], &now.key[..]),
-        ("`strategy`", was.strategy.as_slice(), now.strategy.as_slice()),
-        ("cursor `column`", was.column.as_slice(), now.column.as_slice()),
-    ];
-    for (setting, was, now) in settings {
-        if was.len() != now.len() || !was.iter().all(|old| now.iter().any(|new| same_name(old, new))) {
-            let show =
-                |names: &[String]| if names.is_empty() { "none".into() } else { format!("({})", names.join(", ")) };
-            return Err(LoadError::Redefined {
-                object: object.name.to_string(),
-                setting,
-                was: show(was),
-                now: show(now),
-            });
-        }
+    let (was, now) = (&snapshot.state().identity, of(object, Vec::new()));
+    check_key(object, snapshot)?;
+    unchanged(object, "`strategy`", was.strategy.as_slice(), now.strategy.as_slice())?;
+    unchanged(object, "cursor `column`", was.column.as_slice(), now.column.as_slice())
+}
+
+pub(crate) fn check_key(object: &Object, snapshot: &Snapshot) -> Result<()> {
+    unchanged(object, "`key`", &snapshot.state().identity.key, &object.key)
+}
+
+fn unchanged(object: &Object, setting: &'static str, was: &[String], now: &[String]) -> Result<()> {
+    if was.len() == now.len() && was.iter().all(|old| now.iter().any(|new| same_name(old, new))) {
+        return Ok(());
     }
-    Ok(())
+    let show = |names: &[String]| if names.is_empty() { "none".into() } else { format!("({})", names.join(", ")) };
+    Err(LoadError::Redefined { object: object.name.to_string(), setting, was: show(was), now: show(now) })
 }

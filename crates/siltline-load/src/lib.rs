@@ -11,9 +11,11 @@ mod identity;
 mod load;
 mod rejects;
 mod stored;
+mod verify;
 
 pub use drain::{KeepOut, RowFilter};
 pub use error::LoadError;
 pub use load::{LoadKind, LoadOptions, Loaded, RowCounts, check, horizon, load};
+pub use verify::{Differences, Samples, Verified, verify};
 
 type Result<T> = std::result::Result<T, LoadError>;

@@ -96,9 +96,7 @@ pub fn load(
         let upkeep = table
             .mark_loaded()
             .and_then(|()| locked.maintain(Maintenance { horizon: horizon(project, table.context()) }));
-        run.warn(upkeep.err().map(|error| {
-            format!("the rows are loaded, but the table's upkeep failed and will be tried again: {error}")
-        }));
+        run.warn(upkeep.err().map(upkeep_warning));
         if !more {
             let kind = if run.replaced { LoadKind::Full } else { LoadKind::Incremental };
             let rows = RowCounts { total: snapshot.row_count(), ..run.rows };
@@ -135,6 +133,10 @@ pub fn check(table: &Table, object: &Object, source: &mut dyn Source) -> Result<
 /// The table that an incremental load would add to. One that only another engine wrote has no cursor.
 fn added_to<'a>(object: &Object, snapshot: Option<&'a Snapshot>) -> Option<&'a Snapshot> {
     snapshot.filter(|stored| object.incremental.is_some() && stored.state().format > 0)
+}
+
+pub(crate) fn upkeep_warning(error: siltline_table::TableError) -> String {
+    format!("the commit stands, but the upkeep after it failed and will be tried again: {error}")
 }
 
 fn keyless_warning(object: &Object) -> Vec<String> {

@@ -26,18 +26,18 @@ impl Identity {
     /// What decides between rows of `batch`: their keys and the ranks of their cursor values.
     /// The changes are deletions until they are given a file.
     pub fn changes(&self, batch: &RecordBatch, order: &Order) -> Result<Vec<Change>> {
-        let change = |(row, key)| Change {
-            key,
-            rank: i64::MIN,
-            order: order.of(row),
-            file: Change::NO_FILE,
-            ..Change::default()
-        };
-        let mut changes: Vec<Change> = keys(batch, &self.key)?.into_iter().enumerate().map(change).collect();
+        let change =
+            |(row, (key, rank))| Change { key, rank, order: order.of(row), file: Change::NO_FILE, ..Change::default() };
+        Ok(keys(batch, &self.key)?.into_iter().zip(self.ranks(batch)?).enumerate().map(change).collect())
+    }
+
+    /// For each row a number that is in the order of its cursor value; the lowest where it has none.
+    pub fn ranks(&self, batch: &RecordBatch) -> Result<Vec<i64>> {
+        let mut ranks = vec![i64::MIN; batch.num_rows()];
         if let Some(column) = self.column.as_ref().and_then(|name| types::find_column(batch.schema_ref(), name)) {
-            each_rank(batch.column(column), |row, rank| changes[row].rank = rank)?;
+            each_rank(batch.column(column), |row, rank| ranks[row] = rank)?;
         }
-        Ok(changes)
+        Ok(ranks)
     }
 }
 
