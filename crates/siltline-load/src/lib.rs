@@ -15,7 +15,7 @@ mod verify;
 
 pub use drain::{KeepOut, RowFilter};
 pub use error::LoadError;
-pub use load::{LoadKind, LoadOptions, Loaded, RowCounts, check, horizon, load};
+pub use load::{LoadKind, LoadOptions, Loaded, RowCounts, check, horizon, load, upkeep_warning};
 pub use verify::{Differences, Samples, Verified, verify};
 
 type Result<T> = std::result::Result<T, LoadError>;

@@ -135,7 +135,8 @@ fn added_to<'a>(object: &Object, snapshot: Option<&'a Snapshot>) -> Option<&'a S
     snapshot.filter(|stored| object.incremental.is_some() && stored.state().format > 0)
 }
 
-pub(crate) fn upkeep_warning(error: siltline_table::TableError) -> String {
+/// What to tell the user when [`Locked::maintain`] fails.
+pub fn upkeep_warning(error: siltline_table::TableError) -> String {
     format!("the commit stands, but the upkeep after it failed and will be tried again: {error}")
 }
 

@@ -1,28 +1,60 @@
 //! The verify and repair jobs.
 
-use serde::{Deserialize, Serialize};
+pub use siltline_load::{Differences, Samples};
+use siltline_load::{LoadOptions, Verified};
 use siltline_project::Object;
 
-use crate::JobError;
 use crate::job::Job;
+use crate::{JobError, JobKind, load, purge};
 
-pub(crate) fn run(_job: &Job, _objects: &[&Object]) -> Result<(), JobError> {
-    Err(JobError::Failed("verify is not built yet".to_owned()))
+const STAGE: &str = "verification";
+
+pub(crate) fn run(job: &Job, objects: &[&Object]) -> Result<(), JobError> {
+    let repair = job.request.kind == JobKind::Repair;
+    let mut repaired = Vec::new();
+    job.stage(STAGE, || {
+        for object in objects {
+            if object.as_table().is_none_or(|table| table.source.is_none()) {
+                job.skip(object, "only a table with a database or file source has something to be compared with");
+            } else if job.object_stage(object, STAGE, || verify(job, object, repair)) == Some(true) {
+                repaired.push(*object);
+            }
+        }
+    });
+    if repaired.is_empty() { Ok(()) } else { load::finish(job, &repaired) }
 }
 
-/// An object's `differences` in a report. The command line prints its `Display` after the object's name.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Differences {
-    pub missing: u64,
-    pub extra: u64,
-    pub different: u64,
-    /// An erase resets this field in the job history.
-    pub samples: Vec<String>,
-}
-
-impl std::fmt::Display for Differences {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "{} missing, {} extra, {} different", self.missing, self.extra, self.different)
+/// Tells whether it changed the table. Differences that are left fail the object.
+fn verify(job: &Job, object: &Object, repair: bool) -> Result<bool, JobError> {
+    let keep_out = purge::keep_out(job, object);
+    let progress = |rows: u64| job.update(object, |report| report.rows.extracted += rows);
+    let options = LoadOptions {
+        force: job.request.force,
+        keep_out: Some(keep_out.as_ref()),
+        progress: Some(&progress),
+        ..LoadOptions::default()
+    };
+    let mut source = job.sources.open(object)?;
+    let Verified { differences, snapshot, extracted, warnings } =
+        siltline_load::verify(&job.table(object), &job.project, object, source.as_mut(), repair, &options)?;
+    warnings.iter().for_each(|warning| job.warn(object, warning));
+    job.record_state(object, &snapshot);
+    let (faults, repaired) = (differences.faults(), differences.repaired);
+    job.update(object, |report| {
+        let rows = &mut report.rows;
+        (rows.extracted, rows.kept_out) = (extracted, differences.kept_out);
+        if repaired {
+            (rows.inserted, rows.updated, rows.deleted) =
+                (differences.missing, differences.different, differences.extra);
+        }
+        report.differences = Some(differences);
+    });
+    if faults > 0 && !repaired {
+        let rows = if faults == 1 { "1 row differs".to_owned() } else { format!("{faults} rows differ") };
+        return Err(JobError::Failed(format!(
+            "{rows} from the source. `silt verify --repair {}` mends that",
+            object.name
+        )));
     }
+    Ok(repaired)
 }

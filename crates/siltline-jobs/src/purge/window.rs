@@ -1,0 +1,63 @@
+//! The retention window: a date or time column against a cut-off.
+
+use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder, RecordBatch};
+use arrow::datatypes::{DataType, Date32Type, FieldRef, Schema};
+use chrono::DateTime;
+use chrono_tz::Tz;
+use siltline_change::{hash, types};
+use siltline_project::Window;
+use siltline_query::Verdict;
+use siltline_table::DataFile;
+
+pub(super) struct BoundWindow {
+    pub column: FieldRef,
+    /// The earliest value that stays, in days or microseconds as the column is.
+    cutoff: i64,
+}
+
+impl BoundWindow {
+    /// `now` is in the project's zone, which is also taken to be that of a column without one.
+    pub(super) fn bind(window: &Window, column: FieldRef, now: DateTime<Tz>) -> Result<Self, String> {
+        let cutoff = match column.data_type() {
+            DataType::Date32 => Date32Type::from_naive_date(window.keep.before_date(now.date_naive())).into(),
+            DataType::Timestamp(_, None) => window.keep.before_naive(now.naive_local()).and_utc().timestamp_micros(),
+            DataType::Timestamp(_, Some(_)) => window.keep.before(now).timestamp_micros(),
+            _ if types::is_untyped(&column) => i64::MIN,
+            other => {
+                let (name, found) = (column.name(), types::type_name(other));
+                return Err(format!(
+                    "`window` needs a date or timestamp column, and `{name}` is {found}. Give it a type in `columns`, and load it"
+                ));
+            }
+        };
+        Ok(Self { column, cutoff })
+    }
+
+    pub(super) fn contains(&self, batch: &RecordBatch) -> BooleanArray {
+        let Some(column) = batch.column_by_name(self.column.name()) else {
+            return BooleanArray::new_null(batch.num_rows());
+        };
+        let mut inside = BooleanBufferBuilder::new(column.len());
+        inside.append_n(column.len(), true);
+        hash::each_integer(column, |row, value| {
+            if value < self.cutoff {
+                inside.set_bit(row, false);
+            }
+        });
+        BooleanArray::new(inside.finish(), column.nulls().cloned())
+    }
+
+    pub(super) fn verdict(&self, file: &DataFile) -> Verdict {
+        let bounds = file.statistics(&Schema::new([self.column.clone()])).columns.remove(0);
+        let value = |bound: Option<ArrayRef>| {
+            let mut found = None;
+            hash::each_integer(&bound?, |_, value| found = Some(value));
+            found
+        };
+        match (value(bounds.min), value(bounds.max), bounds.nulls) {
+            (Some(min), _, Some(0)) if min >= self.cutoff => Verdict::AllTrue,
+            (_, Some(max), Some(0)) if max < self.cutoff => Verdict::AllFalse,
+            _ => Verdict::Unknown,
+        }
+    }
+}
