@@ -1,6 +1,6 @@
 //! Compaction, vacuum and rollback on request.
 
-use siltline_load::horizon;
+use siltline_load::{horizon, upkeep_warning};
 use siltline_project::{Object, RewriteEngine, Size};
 use siltline_table::{Locked, Maintenance};
 
@@ -33,7 +33,7 @@ fn each_locked(
 /// The commit stands whether or not the upkeep after it succeeds.
 fn maintain(job: &Job, object: &Object, locked: &mut Locked) {
     if let Err(error) = locked.maintain(Maintenance { horizon: horizon(&job.project, &job.context) }) {
-        job.warn(object, format_args!("the upkeep after the commit failed, and will be tried again: {error}"));
+        job.warn(object, upkeep_warning(error));
     }
 }
 

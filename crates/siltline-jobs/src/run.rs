@@ -43,7 +43,14 @@ impl Engine {
     pub fn enqueue(&self, request: JobRequest) -> Result<Queued, JobError> {
         let project = self.project();
         let mut report = Report::new(&request, self.clock().now());
-        for object in groups(&project, &request).map_err(|error| error.redacted(&project))?.concat() {
+        let objects = groups(&project, &request).map_err(|error| error.redacted(&project))?.concat();
+        if matches!(request.kind, JobKind::Purge { .. }) {
+            // Any other error is the job's to meet and record.
+            let validated =
+                self.workspace(Cancel::default()).and_then(|workspace| purge::validate(&workspace, &objects));
+            validated.err().filter(JobError::is_usage).map_or(Ok(()), |error| Err(error.redacted(&project)))?;
+        }
+        for object in objects {
             let name = object.name.to_string();
             if report.object(&name).is_none() {
                 report.objects.push(ObjectReport { name, ..ObjectReport::default() });

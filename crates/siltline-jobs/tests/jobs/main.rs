@@ -1,1 +1,3 @@
 //! Tests of `siltline-jobs`.
+
+mod engine;
