@@ -2,3 +2,5 @@
 
 mod files;
 mod log;
+mod sql;
+mod stores;

@@ -1,0 +1,4 @@
+//! The rules that database sources share. The databases themselves are tested through the binary.
+
+mod placeholders;
+mod watermarks;
