@@ -1,0 +1,214 @@
+//! The columns that a run of events shares, and their values on the way into Arrow.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Field, Schema};
+use arrow::error::ArrowError;
+use siltline_change::types::{self, find_name, same_name};
+use siltline_change::{KnownColumn, TypeOrigin};
+
+use super::decode::Findings;
+use super::values::{Column, Dialect, Encoding, Value, build_array, hash_key, is_placeholder};
+use super::wire::{Fields, Raw, RowSchema};
+
+/// What the definitions and the stored table say about columns.
+pub(super) struct Rules<'a> {
+    pub key: &'a [String],
+    pub exclude: &'a [String],
+    pub encodings: &'a BTreeMap<String, Encoding>,
+    pub source_types: &'a BTreeMap<String, String>,
+    pub known: &'a [KnownColumn],
+}
+
+fn by_name<'m, T>(map: &'m BTreeMap<String, T>, name: &str) -> Option<&'m T> {
+    map.values().nth(find_name(map.keys().map(String::as_str), name)?)
+}
+
+impl Rules<'_> {
+    fn column(&self, name: &str, schema: Option<&RowSchema>, dialect: Dialect) -> Column {
+        let known = find_name(self.known.iter().map(|column| column.name.as_str()), name).map(|at| &self.known[at]);
+        // A type that was only seen in this load came from these very events, and explains nothing.
+        let target = known.filter(|known| known.origin != TypeOrigin::Seen).map(|known| known.data_type.clone());
+        let sent = schema.and_then(|schema| schema.iter().find(|(column, _)| column == name));
+        let declared =
+            by_name(self.source_types, name).and_then(|declared| Encoding::of_source_type(declared, dialect));
+        let encoding = match (by_name(self.encodings, name), sent, declared) {
+            (Some(set), ..) => set.clone(),
+            (None, Some((_, sent)), declared) => sent.refined_by(declared),
+            (None, None, Some(declared)) => declared,
+            (None, None, None) => target.as_ref().map_or(Encoding::Unknown, Encoding::of_stored_type),
+        };
+        Column { encoding, target, dialect }
+    }
+}
+
+/// Why a message cannot be applied.
+#[derive(Debug)]
+pub(super) struct Misfit {
+    pub column: Option<String>,
+    pub reason: String,
+    pub values: Vec<(String, Option<String>)>,
+}
+
+impl Misfit {
+    pub fn of_message(reason: impl Into<String>) -> Self {
+        Self { column: None, reason: reason.into(), values: Vec::new() }
+    }
+}
+
+struct Slot<'a> {
+    /// Its place among the event's fields.
+    field: usize,
+    column: Column,
+    rows: Vec<Value<'a>>,
+    /// For a key column: its values in deletes.
+    keys: Vec<Value<'a>>,
+    had_number: bool,
+}
+
+pub(super) struct Layout<'a> {
+    names: Vec<String>,
+    schema: Option<RowSchema>,
+    dialect: Dialect,
+    /// The columns that are not excluded.
+    slots: Vec<Slot<'a>>,
+    /// The slot of each key column, or the name of one that is missing.
+    key: Result<Vec<usize>, String>,
+    row_count: usize,
+    key_count: usize,
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(
+        fields: &Fields<'a>,
+        schema: Option<&RowSchema>,
+        dialect: Dialect,
+        rules: &Rules<'_>,
+    ) -> Result<Self, Misfit> {
+        let names: Vec<String> = fields.iter().map(|(name, _)| name.to_string()).collect();
+        let mut slots = Vec::new();
+        for (field, name) in names.iter().enumerate() {
+            if names[..field].contains(name) {
+                return Err(Misfit::of_message(format!("the event has the column `{name}` twice")));
+            }
+            if !rules.exclude.iter().any(|excluded| same_name(excluded, name)) {
+                let column = rules.column(name, schema, dialect);
+                slots.push(Slot { field, column, rows: Vec::new(), keys: Vec::new(), had_number: false });
+            }
+        }
+        let slot_names = slots.iter().map(|slot| names[slot.field].as_str());
+        let key =
+            rules.key.iter().map(|name| find_name(slot_names.clone(), name).ok_or_else(|| name.clone())).collect();
+        Ok(Self { names, schema: schema.cloned(), dialect, slots, key, row_count: 0, key_count: 0 })
+    }
+
+    pub fn matches(&self, fields: &Fields<'_>, schema: Option<&RowSchema>, dialect: Dialect) -> bool {
+        self.dialect == dialect
+            && self.schema.as_ref().map(Arc::as_ptr) == schema.map(Arc::as_ptr)
+            && self.names.len() == fields.len()
+            && self.names.iter().zip(fields).all(|(name, (other, _))| name == other)
+    }
+
+    fn misfit(&self, column: &str, reason: String, fields: &Fields<'_>) -> Misfit {
+        let text = |raw: &Raw<'_>| (*raw != Raw::Null).then(|| raw.text().map_or_else(|| raw.to_json(), str::to_owned));
+        let values = self.slots.iter().map(|slot| (self.names[slot.field].clone(), text(&fields[slot.field].1)));
+        Misfit { column: Some(column.to_owned()), reason, values: values.collect() }
+    }
+
+    /// Adds a row, and gives its index and its key's hash.
+    pub fn stage_row(&mut self, fields: &Fields<'a>, unchanged: &mut Vec<usize>) -> Result<(usize, u128), Misfit> {
+        let row = self.row_count;
+        match self.push_values(fields, unchanged) {
+            Ok(key) => {
+                self.row_count += 1;
+                Ok((row, key))
+            }
+            Err((column, reason)) => {
+                self.slots.iter_mut().for_each(|slot| slot.rows.truncate(row));
+                Err(self.misfit(&column, reason, fields))
+            }
+        }
+    }
+
+    fn push_values(&mut self, fields: &Fields<'a>, unchanged: &mut Vec<usize>) -> Result<u128, (String, String)> {
+        let key = self.key.as_ref().map_err(|name| (name.clone(), "the event lacks this key column".to_owned()))?;
+        for (index, slot) in self.slots.iter_mut().enumerate() {
+            let raw = &fields[slot.field].1;
+            let value = if !is_placeholder(raw) {
+                slot.had_number |= matches!(raw, Raw::Int(_));
+                slot.column.read(raw)
+            } else if key.contains(&index) {
+                Err("the event leaves out this key column as unchanged; have the database log whole rows".into())
+            } else {
+                unchanged.push(index);
+                Ok(Value::Null)
+            };
+            slot.rows.push(value.map_err(|reason| (self.names[slot.field].clone(), reason))?);
+        }
+        Ok(hash_key(key.iter().map(|slot| &self.slots[*slot].rows[self.row_count])))
+    }
+
+    /// `None` if a key column is missing or left out, or all of them are NULL.
+    fn key_values(&self, fields: &Fields<'a>) -> Result<Option<Vec<Value<'a>>>, Misfit> {
+        let Ok(key) = &self.key else { return Ok(None) };
+        let slots = key.iter().map(|slot| (&self.slots[*slot], &fields[self.slots[*slot].field].1));
+        if slots.clone().any(|(_, raw)| is_placeholder(raw)) || slots.clone().all(|(_, raw)| *raw == Raw::Null) {
+            return Ok(None);
+        }
+        let read = |(slot, raw): (&Slot<'a>, &Raw<'a>)| {
+            slot.column.read(raw).map_err(|reason| self.misfit(&self.names[slot.field], reason, fields))
+        };
+        slots.map(read).collect::<Result<_, _>>().map(Some)
+    }
+
+    pub fn key_hash(&self, fields: &Fields<'a>) -> Result<Option<u128>, Misfit> {
+        Ok(self.key_values(fields)?.map(|values| hash_key(values.iter())))
+    }
+
+    /// Adds a deleted key, and gives its index and hash.
+    pub fn stage_key(&mut self, fields: &Fields<'a>) -> Result<Option<(usize, u128)>, Misfit> {
+        let Some(values) = self.key_values(fields)? else { return Ok(None) };
+        let hash = hash_key(values.iter());
+        for (slot, value) in self.key.iter().flatten().zip(values) {
+            self.slots[*slot].keys.push(value);
+        }
+        self.key_count += 1;
+        Ok(Some((self.key_count - 1, hash)))
+    }
+
+    /// The rows, and the deleted keys.
+    pub fn finish(self, findings: &mut Findings) -> Result<[RecordBatch; 2], ArrowError> {
+        for slot in &self.slots {
+            let name = || self.names[slot.field].clone();
+            match (&slot.column.encoding, &slot.column.target) {
+                (Encoding::Unknown, None) if slot.rows.iter().any(|value| *value != Value::Null) => {
+                    findings.untyped.insert(name());
+                }
+                (Encoding::Unknown, Some(_)) if slot.had_number => drop(findings.numbers_as_text.insert(name())),
+                _ => {}
+            }
+        }
+        let rows = self.slots.iter().map(|slot| (slot, slot.rows.as_slice()));
+        let keys = self.key.iter().flatten().map(|slot| (&self.slots[*slot], self.slots[*slot].keys.as_slice()));
+        Ok([self.batch(rows, self.row_count)?, self.batch(keys, self.key_count)?])
+    }
+
+    fn batch<'s>(
+        &'s self,
+        columns: impl Iterator<Item = (&'s Slot<'a>, &'s [Value<'a>])>,
+        count: usize,
+    ) -> Result<RecordBatch, ArrowError> {
+        let (mut fields, mut arrays) = (Vec::new(), Vec::new());
+        for (slot, values) in columns {
+            let array = build_array(&values.iter().collect::<Vec<_>>(), slot.column.data_type().as_ref())?;
+            let field = Field::new(&self.names[slot.field], array.data_type().clone(), true);
+            let is_guessed = slot.column.encoding == Encoding::Unknown && slot.column.target.is_none();
+            fields.push(if is_guessed { types::inferred(field) } else { field });
+            arrays.push(array);
+        }
+        let options = RecordBatchOptions::new().with_row_count(Some(count));
+        RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)
+    }
+}

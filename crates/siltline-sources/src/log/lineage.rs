@@ -1,0 +1,197 @@
+//! Finds the values that events leave out: in earlier events of the slice, in rows that an earlier
+//! load deleted in a key change, or in the stored table.
+
+use std::collections::HashMap;
+
+use arrow::array::{Array, AsArray, RecordBatch};
+use siltline_change::cursor::{LogPosition, OpenKeyChange};
+use siltline_change::types::find_column;
+use siltline_change::{SourceError, StoredTable};
+
+use super::decode::{Event, Kind, RowRef};
+use super::gather::{DELETED_COLUMN, Patched, gather};
+
+pub(super) fn halves(key: u128) -> [u64; 2] {
+    [(key >> 64) as u64, key as u64]
+}
+
+/// An earlier state of a row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Earlier {
+    Event(usize),
+    /// The row that the table holds under this key, if any.
+    Stored(u128),
+    /// One of the cursor's open key changes.
+    Open(usize),
+}
+
+/// The cursor's open key changes, and the batch that holds their rows.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Open<'a> {
+    pub deletes: &'a [OpenKeyChange],
+    pub batch: usize,
+}
+
+pub(super) struct Lineage<'a> {
+    events: &'a [&'a Event],
+    open: Open<'a>,
+    /// For each event, the state of its key before it.
+    earlier: Vec<Earlier>,
+    /// For the creates of key changes, by event: the delete of the old key.
+    pub partners: HashMap<usize, Earlier>,
+    /// For each event, whether it is the last one of its key.
+    pub is_last: Vec<bool>,
+    stored: HashMap<u128, RowRef>,
+}
+
+impl<'a> Lineage<'a> {
+    /// `is_in_order` says that the log has one partition, so that a create follows its delete.
+    pub fn new(events: &'a [&'a Event], open: Open<'a>, is_in_order: bool) -> Self {
+        let mut latest: HashMap<u128, usize> = HashMap::with_capacity(events.len());
+        let (mut earlier, mut is_last) = (Vec::with_capacity(events.len()), vec![true; events.len()]);
+        let mut partners = HashMap::new();
+        let open_by_key: HashMap<_, _> = open.deletes.iter().zip(0..).map(|(delete, at)| (delete.key, at)).collect();
+        // Both halves of a key change have one position, which pairs them where headers are lacking.
+        let mut deletes_at: HashMap<LogPosition, (Earlier, [u64; 2])> = HashMap::new();
+        deletes_at.extend(
+            open.deletes.iter().zip(0..).map(|(delete, at)| (delete.position, (Earlier::Open(at), delete.key))),
+        );
+        for (index, event) in events.iter().enumerate().rev().filter(|(_, event)| event.kind == Kind::Delete) {
+            deletes_at.insert(event.position, (Earlier::Event(index), halves(event.key)));
+        }
+
+        for (index, event) in events.iter().enumerate() {
+            if event.kind == Kind::Create && (event.is_key_change || !event.unchanged.is_empty()) {
+                let is_delete = |other: &usize| events[*other].kind == Kind::Delete;
+                let at_position = deletes_at.get(&event.position).filter(|_| event.position != LogPosition::default());
+                let partner = match event.old_key {
+                    Some(old) => {
+                        let by_key = match latest.get(&old) {
+                            Some(last) => Some(*last).filter(is_delete).map(Earlier::Event),
+                            None => open_by_key.get(&halves(old)).map(|at| Earlier::Open(*at)),
+                        };
+                        let by_position = at_position.filter(|(_, key)| *key == halves(old)).map(|(delete, _)| *delete);
+                        if is_in_order { by_key.or(by_position) } else { by_position.or(by_key) }
+                    }
+                    None => {
+                        let just_before = index.checked_sub(1).filter(|before| is_in_order && is_delete(before));
+                        just_before.map(Earlier::Event).or(at_position.map(|(delete, _)| *delete))
+                    }
+                };
+                partners.extend(partner.map(|partner| (index, partner)));
+            }
+            let previous = latest.insert(event.key, index).inspect(|previous| is_last[*previous] = false);
+            earlier.push(previous.map_or(Earlier::Stored(event.key), Earlier::Event));
+        }
+        Self { events, open, earlier, partners, is_last, stored: HashMap::new() }
+    }
+
+    /// The events whose key's stored row may be needed, in order.
+    pub fn wanted(&self, marks_deletes: bool) -> Vec<usize> {
+        let needs_earlier = |event: &Event| match event.kind {
+            Kind::Delete => marks_deletes || event.is_key_change,
+            _ => !event.unchanged.is_empty(),
+        };
+        let mut wanted: Vec<usize> =
+            (0..self.events.len()).filter(|index| needs_earlier(self.events[*index])).collect();
+        let partners = self.partners.values();
+        wanted.extend(partners.filter_map(|partner| if let Earlier::Event(at) = partner { Some(*at) } else { None }));
+        wanted.retain(|index| matches!(self.earlier[*index], Earlier::Stored(_)));
+        wanted.sort_unstable();
+        wanted.dedup();
+        wanted
+    }
+
+    /// Reads the stored rows of the `wanted` events' keys, and adds them to `batches`.
+    pub fn look_up(
+        &mut self,
+        wanted: &[usize],
+        key: &[String],
+        table: &dyn StoredTable,
+        batches: &mut Vec<RecordBatch>,
+    ) -> Result<(), SourceError> {
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let key_columns = |batch: &RecordBatch| {
+            batch.project(&key.iter().filter_map(|name| find_column(batch.schema_ref(), name)).collect::<Vec<_>>())
+        };
+        let key_batches = batches.iter().map(key_columns).collect::<Result<Vec<_>, _>>()?;
+        let rows: Vec<Patched> = wanted.iter().map(|index| self.events[*index].row.into()).collect();
+        let (found, places) = table.rows_by_key(&gather(&key_batches, &rows.iter().map(Some).collect::<Vec<_>>())?)?;
+        for (index, row) in wanted.iter().zip(places) {
+            self.stored.extend(row.map(|row| (self.events[*index].key, RowRef { batch: batches.len(), row })));
+        }
+        batches.push(found);
+        Ok(())
+    }
+
+    /// Whether the event's key had a row just before it. Before a create, that means the table is
+    /// ahead of the log: the event was sent twice, or the full load has already seen its effect.
+    pub fn was_live(&self, index: usize, batches: &[RecordBatch]) -> bool {
+        match self.earlier[index] {
+            Earlier::Event(previous) => self.events[previous].kind != Kind::Delete,
+            Earlier::Stored(key) => self.stored.get(&key).is_some_and(|at| {
+                let marks = batches[at.batch].column_by_name(DELETED_COLUMN).and_then(|marks| marks.as_boolean_opt());
+                !marks.is_some_and(|marks| marks.is_valid(at.row) && marks.value(at.row))
+            }),
+            Earlier::Open(_) => false,
+        }
+    }
+
+    /// The event's own state and the ones that it inherits from, newest first.
+    fn states(&self, index: usize, batches: &[RecordBatch]) -> impl Iterator<Item = Earlier> {
+        let before = move |state: &Earlier| {
+            let Earlier::Event(index) = *state else { return None };
+            if self.events[index].kind == Kind::Create && !self.was_live(index, batches) {
+                self.partners.get(&index).copied()
+            } else {
+                Some(self.earlier[index])
+            }
+        };
+        // Events with made-up positions could be each other's partners.
+        std::iter::successors(Some(Earlier::Event(index)), before).take(self.events.len() + 1)
+    }
+
+    /// The row that a state has, and which of its columns are left out.
+    fn row_of(&self, state: Earlier) -> Option<(RowRef, &[usize])> {
+        match state {
+            Earlier::Event(index) => {
+                let event = self.events[index];
+                (event.kind != Kind::Delete).then_some((event.row, event.unchanged.as_slice()))
+            }
+            Earlier::Stored(key) => self.stored.get(&key).map(|row| (*row, &[][..])),
+            Earlier::Open(row) => {
+                self.open.deletes[row].has_row.then_some((RowRef { batch: self.open.batch, row }, &[][..]))
+            }
+        }
+    }
+
+    /// The whole row after an upsert, or before a delete. Fails with the name of a column whose
+    /// value is nowhere, or with none if the whole row is unknown.
+    pub fn whole_row(&self, index: usize, batches: &[RecordBatch]) -> Result<Patched, Option<String>> {
+        let mut rows = self.states(index, batches).filter_map(|state| self.row_of(state));
+        let (base, unchanged) = rows.next().ok_or(None)?;
+        let name_of = |column: usize| batches[base.batch].schema_ref().field(column).name();
+        let (mut patched, mut missing) = (Patched::from(base), unchanged.to_vec());
+        while let Some(first) = missing.first() {
+            let (row, also_unchanged) = rows.next().ok_or_else(|| Some(name_of(*first).clone()))?;
+            missing.retain(|column| {
+                let found = find_column(batches[row.batch].schema_ref(), name_of(*column));
+                let found = found.filter(|found| !also_unchanged.contains(found));
+                patched.replaced.extend(found.map(|found| (*column, row, found)));
+                found.is_none()
+            });
+        }
+        Ok(patched)
+    }
+
+    /// Whether the event and all that it inherits from are updates of one key.
+    pub fn is_only_updated(&self, index: usize, batches: &[RecordBatch]) -> bool {
+        self.states(index, batches).all(|state| match state {
+            Earlier::Event(index) => self.events[index].kind == Kind::Update,
+            Earlier::Stored(key) => !self.stored.contains_key(&key),
+            Earlier::Open(_) => false,
+        })
+    }
+}

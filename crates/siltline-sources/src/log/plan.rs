@@ -1,0 +1,222 @@
+//! Decides what a slice of the log does to the table: which events count, in which order, and
+//! with which values.
+
+use std::collections::HashSet;
+
+use arrow::array::RecordBatch;
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
+use bytes::Bytes;
+use siltline_change::cursor::{LogPosition, Offsets, OpenKeyChange, OpenKeyChanges};
+use siltline_change::{SourceError, StoredTable};
+
+use super::decode::{Event, Kind, RowRef};
+use super::gather::{Patched, gather};
+use super::lineage::{Earlier, Lineage, Open, halves};
+use super::order;
+
+/// What a stored row that is read for its large values is taken to cost.
+const STORED_ROW_BYTES: usize = 16 * 1024;
+/// The create of a key change is not waited for once the log is this much further on.
+const KEY_CHANGE_PATIENCE_MS: i64 = 24 * 60 * 60 * 1000;
+/// How far the connector is taken to lag, at most, when a full load begins.
+const CONNECTOR_LAG_MS: i64 = 60 * 60 * 1000;
+
+#[derive(Debug)]
+pub(super) enum Effect {
+    /// The event's own row, or its delete, as it is.
+    AsSent,
+    /// The row with the values that the event left out, and whether it is marked as deleted.
+    Row(Patched, bool),
+    /// A later event of the same key decides, or there was no row to mark.
+    Nothing,
+    /// This column's value was left out, and is nowhere to be found.
+    Unavailable(String),
+}
+
+pub(super) struct Plan<'a> {
+    /// How many messages of each partition are applied.
+    pub taken: Vec<usize>,
+    pub truncate: Option<&'a Event>,
+    /// In log order, after `truncate`.
+    pub events: Vec<&'a Event>,
+    pub effects: Vec<Effect>,
+    /// Creates that were put off until the delete of their old key arrives.
+    pub waiting: Vec<&'a Event>,
+    /// Whether messages were put off to stay within memory.
+    pub is_cut_short: bool,
+    /// The key changes that are now open, each with its deleted row.
+    open: Vec<(OpenKeyChange, Option<Patched>)>,
+}
+
+pub(super) struct Planner<'a> {
+    /// By partition.
+    pub events: &'a [&'a [Event]],
+    pub cursor: &'a Offsets,
+    pub key: &'a [String],
+    pub marks_deletes: bool,
+    pub table: &'a dyn StoredTable,
+    pub memory_bytes: usize,
+}
+
+impl<'a> Planner<'a> {
+    /// `batches` has the events' rows, and gains the stored ones that they need.
+    pub fn plan(&self, mut taken: Vec<usize>, batches: &mut Vec<RecordBatch>) -> Result<Plan<'a>, SourceError> {
+        let carried = self.carried_key_changes(batches)?;
+        let (own_batches, mut waiting, mut is_cut_short) = (batches.len(), Vec::new(), false);
+        loop {
+            batches.truncate(own_batches);
+            let mut events = order::merge(self.events, &taken);
+            let truncate = order::drop_truncated(&mut events, self.cursor, self.events.len());
+            let open = if truncate.is_some() { Open::default() } else { carried };
+            let inherits = |event: &&Event| {
+                !event.unchanged.is_empty() || event.is_key_change || (self.marks_deletes && event.kind == Kind::Delete)
+            };
+            if open.deletes.is_empty() && !events.iter().any(inherits) {
+                let effects = events.iter().map(|_| Effect::AsSent).collect();
+                return Ok(Plan { taken, truncate, events, effects, waiting, is_cut_short, open: Vec::new() });
+            }
+
+            let mut lineage = Lineage::new(&events, open, self.events.len() == 1);
+            let wanted = if truncate.is_some() { Vec::new() } else { lineage.wanted(self.marks_deletes) };
+            let put_off: Vec<&Event> = match wanted.get((self.memory_bytes / STORED_ROW_BYTES).max(256)) {
+                Some(too_many) => {
+                    is_cut_short = true;
+                    events[*too_many..].to_vec()
+                }
+                None => {
+                    lineage.look_up(&wanted, self.key, self.table, batches)?;
+                    let early = self.early_creates(&events, &lineage, batches);
+                    waiting.extend(&early);
+                    early
+                }
+            };
+            if put_off.is_empty() {
+                let effects =
+                    (0..events.len()).map(|index| self.effect(events[index], index, &lineage, batches)).collect();
+                let open = self.still_open(&events, open, &lineage, &taken, batches);
+                return Ok(Plan { taken, truncate, events, effects, waiting, is_cut_short, open });
+            }
+            for event in put_off {
+                taken[event.partition] = taken[event.partition].min(event.message);
+            }
+        }
+    }
+
+    fn carried_key_changes(&self, batches: &mut Vec<RecordBatch>) -> Result<Open<'a>, SourceError> {
+        let Some(open) = &self.cursor.key_changes else { return Ok(Open::default()) };
+        let bytes = self.table.attachment(&open.attachment)?;
+        let rows = StreamReader::try_new(&bytes[..], None)?.next().transpose()?;
+        batches.push(rows.filter(|rows| rows.num_rows() == open.deletes.len()).ok_or_else(|| {
+            SourceError::Input(format!("the table's file {} is damaged; run `silt load --full`", open.attachment))
+        })?);
+        Ok(Open { deletes: &open.deletes, batch: batches.len() - 1 })
+    }
+
+    /// The position of a partition's last event, once `taken` messages of it are applied.
+    pub fn position_after(&self, partition: usize, taken: usize) -> Option<LogPosition> {
+        let applied = self.events[partition].iter().rev().find(|event| event.message < taken);
+        applied.map(|event| event.position).or(self.cursor.partitions.get(partition).and_then(|offset| offset.position))
+    }
+
+    /// The creates of key changes that need their old row, while another partition may still bring
+    /// changes to that row and then its delete.
+    fn early_creates(&self, events: &[&'a Event], lineage: &Lineage<'_>, batches: &[RecordBatch]) -> Vec<&'a Event> {
+        let may_bring_delete = |event: &Event, partition: usize| {
+            let reached = self.position_after(partition, usize::MAX);
+            let has_put_off_delete = || {
+                let is_partner = |other: &Event| other.kind == Kind::Delete && other.position == event.position;
+                self.events[partition].iter().any(is_partner)
+            };
+            partition != event.partition && (reached.is_none_or(|last| last <= event.position) || has_put_off_delete())
+        };
+        let is_early = |(index, event): &(usize, &&Event)| {
+            event.kind == Kind::Create
+                && !event.unchanged.is_empty()
+                && !lineage.partners.contains_key(index)
+                && !lineage.was_live(*index, batches)
+                && event.is_key_change
+                && (0..self.events.len()).any(|partition| may_bring_delete(event, partition))
+        };
+        events.iter().enumerate().filter(is_early).map(|(_, event)| *event).collect()
+    }
+
+    fn effect(&self, event: &Event, index: usize, lineage: &Lineage<'_>, batches: &[RecordBatch]) -> Effect {
+        let is_delete = event.kind == Kind::Delete;
+        if event.unchanged.is_empty() && !(is_delete && self.marks_deletes) {
+            return Effect::AsSent;
+        }
+        if !lineage.is_last[index] {
+            return Effect::Nothing;
+        }
+        match lineage.whole_row(index, batches) {
+            Ok(row) => Effect::Row(row, is_delete),
+            // The full load did not find the row, so a later event deletes it or changes its key.
+            Err(_) if self.precedes_full_load(event) && lineage.is_only_updated(index, batches) => Effect::Nothing,
+            Err(Some(column)) if !is_delete => Effect::Unavailable(column),
+            Err(_) => Effect::Nothing,
+        }
+    }
+
+    fn precedes_full_load(&self, event: &Event) -> bool {
+        let is_within =
+            |(began, ended): (i64, i64)| (began - CONNECTOR_LAG_MS..=ended).contains(&event.position.time_ms);
+        self.cursor.full_load_ms.is_some_and(is_within)
+    }
+
+    /// The deletes of key changes whose create is still to come.
+    fn still_open(
+        &self,
+        events: &[&Event],
+        carried: Open<'_>,
+        lineage: &Lineage<'_>,
+        taken: &[usize],
+        batches: &[RecordBatch],
+    ) -> Vec<(OpenKeyChange, Option<Patched>)> {
+        let closed: HashSet<Earlier> = lineage.partners.values().copied().collect();
+        let reached: Vec<_> = taken.iter().zip(0..).map(|(taken, at)| self.position_after(at, *taken)).collect();
+        let is_expected = |delete: &OpenKeyChange| {
+            let deadline = delete.position.time_ms.saturating_add(KEY_CHANGE_PATIENCE_MS);
+            reached.iter().any(|reached| reached.is_none_or(|reached| reached <= delete.position))
+                && reached.iter().flatten().all(|reached| reached.time_ms <= deadline)
+        };
+        let mut open = Vec::new();
+        for (row, delete) in carried.deletes.iter().enumerate() {
+            if !closed.contains(&Earlier::Open(row)) && is_expected(delete) {
+                open.push((delete.clone(), delete.has_row.then(|| RowRef { batch: carried.batch, row }.into())));
+            }
+        }
+        for (index, event) in events.iter().enumerate() {
+            let delete = OpenKeyChange { key: halves(event.key), position: event.position, has_row: false };
+            let is_open = event.kind == Kind::Delete && event.is_key_change && !closed.contains(&Earlier::Event(index));
+            if is_open && is_expected(&delete) {
+                let row = lineage.whole_row(index, batches).ok();
+                open.push((OpenKeyChange { has_row: row.is_some(), ..delete }, row));
+            }
+        }
+        open
+    }
+}
+
+impl Plan<'_> {
+    /// Records the open key changes in `cursor`, and gives the new file of their rows if they changed.
+    pub fn save_key_changes(
+        &self,
+        cursor: &mut Offsets,
+        batches: &[RecordBatch],
+    ) -> Result<Option<(String, Bytes)>, SourceError> {
+        let deletes: Vec<_> = self.open.iter().map(|(delete, _)| delete.clone()).collect();
+        if deletes.is_empty() {
+            cursor.key_changes = None;
+        }
+        if cursor.key_changes.as_ref().map_or(&[][..], |open| &open.deletes) == deletes {
+            return Ok(None);
+        }
+        let rows = gather(batches, &self.open.iter().map(|(_, row)| row.as_ref()).collect::<Vec<_>>())?;
+        let mut writer = StreamWriter::try_new(Vec::new(), rows.schema_ref())?;
+        writer.write(&rows)?;
+        let attachment = format!("key-changes-{}.arrows", uuid::Uuid::new_v4());
+        cursor.key_changes = Some(OpenKeyChanges { attachment: attachment.clone(), deletes });
+        Ok(Some((attachment, writer.into_inner()?.into())))
+    }
+}
