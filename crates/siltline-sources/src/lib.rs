@@ -48,7 +48,7 @@ impl Sources {
             Some(Family::Log) | None => None,
         };
         if object.log().is_some() {
-            return Err(unsupported());
+            return log::open(&self.project, object, full_load);
         }
         full_load.ok_or_else(|| SourceError::Definition(format!("{} has no source to read", object.name)))
     }
@@ -67,7 +67,7 @@ impl Sources {
         match self.family(source)? {
             Family::Database(database) => database.test(context),
             Family::Files => Err(unsupported()),
-            Family::Log => Err(unsupported()),
+            Family::Log => log::test_connection(&self.project, source, context),
         }
     }
 
