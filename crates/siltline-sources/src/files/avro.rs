@@ -1,0 +1,48 @@
+//! Avro object container files.
+
+use std::io::BufRead;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::error::ArrowError;
+use arrow_avro::reader::ReaderBuilder;
+use siltline_change::SourceError;
+use uuid::Uuid;
+
+use super::input::{Input, Opened};
+
+const FORMAT: &str = "Avro";
+/// An Avro file does not say how large its rows are, so batches are on the small side.
+const BATCH_ROWS: usize = 4096;
+
+pub fn open(input: &Input, content: impl BufRead + Send + 'static) -> Result<Opened, SourceError> {
+    let reader = input.decode(FORMAT, || ReaderBuilder::new().with_batch_size(BATCH_ROWS).build(content))?;
+    let as_text =
+        |field: &Field| if is_uuid(field) { Field::new(field.name(), DataType::Utf8, true) } else { field.clone() };
+    let schema = Arc::new(Schema::new(reader.schema().fields().iter().map(|field| as_text(field)).collect::<Vec<_>>()));
+    let batch_schema = Arc::clone(&schema);
+    let batches = reader.map(move |batch| with_uuids_as_text(&batch?, &batch_schema));
+    Ok(Opened::new(schema, vec![input.typed_stream(FORMAT, batches, 0)]))
+}
+
+/// The library packs a UUID into 16 bytes, even where the file has it as text.
+fn is_uuid(field: &Field) -> bool {
+    let says_so = |key: &str, value: &str| field.metadata().get(key).is_some_and(|found| found == value);
+    *field.data_type() == DataType::FixedSizeBinary(16)
+        && (says_so("logicalType", "uuid") || says_so("ARROW:extension:name", "arrow.uuid"))
+}
+
+fn with_uuids_as_text(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, ArrowError> {
+    let convert = |(field, column): (&Arc<Field>, &ArrayRef)| -> ArrayRef {
+        if !is_uuid(field) {
+            return Arc::clone(column);
+        }
+        let texts = column.as_fixed_size_binary().iter().map(|bytes| Some(Uuid::from_slice(bytes?).ok()?.to_string()));
+        Arc::new(texts.collect::<StringArray>())
+    };
+    RecordBatch::try_new(
+        Arc::clone(schema),
+        batch.schema_ref().fields().iter().zip(batch.columns()).map(convert).collect(),
+    )
+}

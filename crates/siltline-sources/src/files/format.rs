@@ -1,0 +1,80 @@
+//! Tells a file's format. Its first bytes count for more than its name.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Compression {
+    Gzip,
+    Zstd,
+}
+
+fn split_extension(path: &str) -> Option<(&str, String)> {
+    let (stem, extension) = path.rsplit_once('.').filter(|(_, extension)| !extension.contains('/'))?;
+    Some((stem, extension.to_lowercase()))
+}
+
+impl Compression {
+    pub fn of_name(path: &str) -> Option<Self> {
+        match split_extension(path)?.1.as_str() {
+            "gz" | "gzip" => Some(Self::Gzip),
+            "zst" | "zstd" => Some(Self::Zstd),
+            _ => None,
+        }
+    }
+
+    pub fn of_content(head: &[u8]) -> Option<Self> {
+        match head {
+            [0x1f, 0x8b, ..] => Some(Self::Gzip),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
+            _ => None,
+        }
+    }
+}
+
+/// A path's stem and its extension in lower case, both without that of a compression.
+pub fn stem_and_extension(path: &str) -> (&str, Option<String>) {
+    let unpacked = Compression::of_name(path).and_then(|_| split_extension(path)).map_or(path, |(stem, _)| stem);
+    split_extension(unpacked).map_or((unpacked, None), |(stem, extension)| (stem, Some(extension)))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Csv,
+    Json,
+    JsonLines,
+    Parquet,
+    Avro,
+    Workbook,
+}
+
+impl Format {
+    pub fn of_name(path: &str) -> Option<Self> {
+        Some(match stem_and_extension(path).1?.as_str() {
+            "csv" | "tsv" | "tab" | "psv" | "txt" | "dat" => Self::Csv,
+            "json" => Self::Json,
+            "jsonl" | "ndjson" => Self::JsonLines,
+            "parquet" | "parq" | "pq" => Self::Parquet,
+            "avro" => Self::Avro,
+            "xlsx" | "xlsm" | "xlsb" | "xls" | "ods" => Self::Workbook,
+            _ => return None,
+        })
+    }
+
+    /// `head` is the start of the unpacked file. The error completes a sentence about the file.
+    pub fn of(named: Option<Self>, head: &[u8]) -> Result<Self, &'static str> {
+        let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
+        let is_json = matches!(text, [b'{' | b'[', rest @ ..] if matches!(rest.trim_ascii_start(), [b'"' | b'{', ..]));
+        Ok(match head {
+            [b'P', b'A', b'R', b'1', 0..=8 | 0x10..=0x1f, ..] => Self::Parquet,
+            [b'O', b'b', b'j', 1, ..] => Self::Avro,
+            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => Self::Workbook,
+            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', ..] | [0xfd, b'7', b'z', b'X', b'Z', ..] => {
+                return Err("is packed with bzip2 or xz; unpack it, or pack it with gzip or zstd");
+            }
+            _ => match named {
+                None | Some(Self::Csv) if is_json => Self::Json,
+                // Many programs save text under the name of a workbook.
+                None | Some(Self::Workbook) => Self::Csv,
+                Some(named) => named,
+            },
+        })
+    }
+}

@@ -1,0 +1,167 @@
+//! JSON and JSON Lines. Arrays and objects inside a record become lists and structs.
+
+mod records;
+mod shred;
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, ListArray, NullArray, StructArray};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::{DataType, Field};
+use siltline_change::{Changes, Order, Origin, SourceError};
+
+use super::input::{Input, Opened};
+use super::text::{BATCH_ROWS, Cells, Column, FileTyping, Grid, Habit, MAX_COLUMNS, Target, Typed};
+use super::window::Window;
+use records::Records;
+use shred::{Objects, push_elements};
+
+const MAX_DEPTH: usize = 32;
+const BATCH_BYTES: usize = 4 << 20;
+
+/// `None` if the file holds nothing but white space.
+pub fn open(input: &Input, window: Window, by_line: bool) -> Result<Option<Opened>, SourceError> {
+    let mut records = Records::new(window, Arc::clone(&input.name), by_line);
+    if records.is_blank()? {
+        return Ok(None);
+    }
+    if let Some(name) = records.enter_envelope(&input.session.key)? {
+        input.session.notes.add("envelope", &input.name, format!("the rows were taken from its array `{name}`"));
+    }
+    let mut reader = Reader { records, typing: input.typing(Habit::Points), input: input.clone(), rows_before: 0 };
+    let first = reader.next_changes()?;
+    let schema =
+        first.as_ref().map_or_else(|| Arc::new(arrow::datatypes::Schema::empty()), |first| first.batch.schema());
+    let rest = std::iter::from_fn(move || reader.next_changes().transpose());
+    Ok(Some(Opened::new(schema, vec![Box::new(first.map(Ok).into_iter().chain(rest))])))
+}
+
+struct Reader {
+    records: Records,
+    typing: FileTyping,
+    input: Input,
+    rows_before: u64,
+}
+
+impl Reader {
+    fn next_changes(&mut self) -> Result<Option<Changes>, SourceError> {
+        let (mut objects, mut lines, mut bytes) = (Objects::default(), Vec::new(), 0);
+        while objects.rows < BATCH_ROWS
+            && bytes < BATCH_BYTES
+            && !objects.is_full()
+            && let Some(record) = self.records.next()?
+        {
+            lines.push(record.line);
+            bytes += record.text.as_ref().map_or(0, |text| text.len());
+            match record.text {
+                Ok(text) => objects.push(text),
+                Err(reason) => objects.push_fault(reason),
+            }
+        }
+        if objects.rows == 0 {
+            return Ok(None);
+        }
+        if objects.is_too_wide() {
+            let name = &self.input.name;
+            return Err(SourceError::Input(format!(
+                "{name} has more than {MAX_COLUMNS} keys, which is the limit of columns"
+            )));
+        }
+        objects.complete();
+        let name_of =
+            |at: usize, name: &str| if name.is_empty() { format!("column_{}", at + 1) } else { name.to_owned() };
+        let names = objects.columns.iter().enumerate().map(|(at, (name, _))| name_of(at, name.trim()));
+        let targets: Vec<Target> = names.map(|name| self.typing.target(&name)).collect();
+        let mut typed = Typed::default();
+        for (target, (_, grid)) in targets.iter().zip(&objects.columns) {
+            typed.push(target, grid.cells(), self.column(target, grid.cells(), 1)?);
+        }
+        objects.faults.iter().for_each(|(row, reason)| typed.refuse(*row, reason.clone()));
+
+        let (name, before) = (Arc::clone(&self.input.name), self.rows_before);
+        self.rows_before += objects.rows as u64;
+        // In a file without line breaks, only the record's number helps.
+        let origin = Origin::new(move |row| match (lines[row], before + row as u64 + 1) {
+            (line, record) if line < record => format!("{name}, line {line}, record {record}"),
+            (line, _) => format!("{name}, line {line}"),
+        });
+        typed.finish(objects.rows, Order::in_part(self.input.part, before), origin).map(Some)
+    }
+
+    fn column(&self, target: &Target, cells: Cells<'_>, depth: usize) -> Result<Column, SourceError> {
+        let column = self.typing.convert(target, cells)?;
+        match column.container {
+            None => Ok(column),
+            Some(_) if depth > MAX_DEPTH => {
+                Err(self.refusal(target, &format!("is nested more than {MAX_DEPTH} levels deep")))
+            }
+            Some(DataType::List(_)) => self.list(target, cells, column, depth),
+            Some(_) => self.structure(target, cells, column, depth),
+        }
+    }
+
+    fn refusal(&self, target: &Target, problem: &str) -> SourceError {
+        SourceError::Input(format!(
+            "{}: `{}` {problem}, which is the limit; declare its column a `string` in `columns` to keep it as JSON text",
+            self.input.name, target.path
+        ))
+    }
+
+    fn list(&self, target: &Target, cells: Cells<'_>, mut column: Column, depth: usize) -> Result<Column, SourceError> {
+        let (mut grid, mut offsets) = (Grid::default(), vec![0]);
+        for (row, cell) in cells.iter().enumerate() {
+            if column.array.is_valid(row)
+                && let Err(reason) = push_elements(&mut grid, &String::from_utf8_lossy(cell.bytes))
+            {
+                column.misfits.push((row, reason));
+            }
+            offsets.push(grid.spans.len() as i32);
+        }
+        let elements = self.column(&target.part(None), grid.cells(), depth + 1)?;
+        let row_of = |element: usize| offsets.partition_point(|start| *start as usize <= element) - 1;
+        column.misfits.extend(elements.misfits.into_iter().map(|(element, reason)| (row_of(element), reason)));
+        let field = Arc::new(Field::new("element", elements.array.data_type().clone(), true));
+        let nulls = column.array.nulls().cloned();
+        column.array = Arc::new(ListArray::try_new(field, OffsetBuffer::new(offsets.into()), elements.array, nulls)?);
+        Ok(column)
+    }
+
+    fn structure(
+        &self,
+        target: &Target,
+        cells: Cells<'_>,
+        mut column: Column,
+        depth: usize,
+    ) -> Result<Column, SourceError> {
+        let mut objects = Objects::default();
+        if let Some(DataType::Struct(known)) = &column.container {
+            known.iter().for_each(|field| _ = objects.position(field.name()));
+        }
+        for (row, cell) in cells.iter().enumerate() {
+            match column.array.is_valid(row) {
+                true => objects.push(&String::from_utf8_lossy(cell.bytes)),
+                false => objects.push_null(),
+            }
+            if objects.is_too_wide() || objects.is_full() {
+                return Err(self.refusal(target, "has thousands of different keys"));
+            }
+        }
+        objects.complete();
+        column.misfits.append(&mut objects.faults);
+        let (mut fields, mut arrays): (Vec<Field>, Vec<ArrayRef>) = Default::default();
+        for (name, grid) in &objects.columns {
+            let part = self.column(&target.part(Some(name)), grid.cells(), depth + 1)?;
+            column
+                .misfits
+                .extend(part.misfits.into_iter().map(|(row, reason)| (row, format!("in `{name}`, {reason}"))));
+            fields.push(Field::new(name, part.array.data_type().clone(), true));
+            arrays.push(part.array);
+        }
+        // Delta has no struct without fields.
+        column.array = match fields.is_empty() {
+            true => Arc::new(NullArray::new(cells.len())),
+            false => Arc::new(StructArray::try_new(fields.into(), arrays, column.array.nulls().cloned())?),
+        };
+        Ok(column)
+    }
+}

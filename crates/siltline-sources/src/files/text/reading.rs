@@ -1,0 +1,191 @@
+//! The rules that turn evidence into a way of reading a column.
+
+use arrow::datatypes::{DataType, Fields};
+use chrono_tz::Tz;
+use siltline_change::types::{self, MAX_DECIMAL_DIGITS};
+
+use super::cells::Cell;
+use super::evidence::*;
+use super::moment::{DateOrder, Meanings};
+use super::number::Mark;
+use super::pattern::TimePattern;
+
+const NULL_MARKERS: [&str; 8] = ["NA", "N/A", "#N/A", "<NA>", "NULL", "(null)", "None", "\\N"];
+
+/// What the settings say about how values are written.
+#[derive(Debug, Clone)]
+pub struct Spelling {
+    pub decimal: Option<Mark>,
+    pub date_format: Option<TimePattern>,
+    /// Texts that are NULL in every column. They replace the usual markers.
+    pub nulls: Vec<String>,
+    /// Of times without an offset, in a column declared `timestamp_tz`.
+    pub zone: Tz,
+}
+
+impl Spelling {
+    pub fn new(decimal_comma: Option<bool>, date_format: Option<TimePattern>, nulls: Vec<String>, zone: Tz) -> Self {
+        let decimal = decimal_comma.map(|comma| if comma { Mark::Comma } else { Mark::Point });
+        Self { decimal, date_format, nulls, zone }
+    }
+
+    #[inline]
+    pub fn is_null(&self, cell: Cell<'_>) -> bool {
+        cell.is_absent() || self.nulls.iter().any(|null| null.as_bytes() == cell.trimmed())
+    }
+
+    /// Whether a trimmed text stands for NULL among numbers, dates or booleans.
+    pub fn is_marker(&self, text: &[u8]) -> bool {
+        text.is_empty()
+            || (self.nulls.is_empty() && NULL_MARKERS.iter().any(|marker| text.eq_ignore_ascii_case(marker.as_bytes())))
+    }
+
+    pub fn meanings(&self, text: &[u8]) -> Meanings {
+        let Some(format) = &self.date_format else { return Meanings::of(text) };
+        let moment = format.parse(text).or_else(|| Meanings::of(text).under(format.order()));
+        moment.map(Meanings::certain).unwrap_or_default()
+    }
+}
+
+/// What the kind of file suggests about numbers that read both ways.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Habit {
+    /// Comma-separated files and JSON use the decimal point.
+    Points,
+    /// Semicolons separate fields where commas may stand in numbers.
+    Semicolons,
+    Unknown,
+}
+
+/// What the table and its settings expect of a column, or of a part of a nested one.
+#[derive(Debug, Clone, Default)]
+pub struct Target {
+    /// The column's name, followed by those of its parts.
+    pub path: String,
+    /// The stored or declared type.
+    pub fixed: Option<DataType>,
+    pub declared: bool,
+    /// What the pipeline has widened it to in this load.
+    pub seen: Option<DataType>,
+    pub is_key: bool,
+    pub excluded: bool,
+}
+
+impl Target {
+    /// A struct's field, or without a name a list's elements.
+    pub fn part(&self, name: Option<&str>) -> Self {
+        let part = |whole: &Option<DataType>| {
+            let part = match (whole.as_ref()?, name) {
+                (DataType::List(element), None) => element,
+                (DataType::Struct(fields), Some(name)) => fields.find(name)?.1,
+                _ => return None,
+            };
+            Some(part.data_type().clone()).filter(|part| !part.is_null())
+        };
+        let path = name.map_or_else(|| format!("{}[]", self.path), |name| format!("{}.{name}", self.path));
+        Self { path, fixed: part(&self.fixed), seen: part(&self.seen), ..Self::default() }
+    }
+
+    /// Whether its values are taken as they stand, or not at all.
+    pub fn is_opaque(&self) -> bool {
+        self.excluded || [&self.fixed, &self.seen].contains(&&Some(DataType::Utf8))
+    }
+}
+
+/// How one file's values of a column are converted.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Reading {
+    /// For lists and structs, their parts do not count.
+    pub data_type: DataType,
+    /// Without one, only values that cannot be misread fit.
+    pub mark: Option<Mark>,
+    pub order: Option<DateOrder>,
+}
+
+/// The mark of a column, as far as its own file tells. `siblings` is the evidence of all its columns.
+pub fn mark_in_file(column: &Evidence, siblings: &Evidence, other_files: &Evidence, habit: Habit) -> Option<Mark> {
+    if column.has(POINT) && column.has(COMMA) {
+        return Some(if habit == Habit::Semicolons { Mark::Comma } else { Mark::Point });
+    }
+    column.mark().or_else(|| match habit {
+        _ if !column.has(UNSURE_MARK) => None,
+        Habit::Points if siblings.mark() == Some(Mark::Comma) => None,
+        Habit::Points => Some(Mark::Point),
+        _ if siblings.has(POINT | COMMA) => siblings.mark(),
+        Habit::Unknown if !column.has(UNSURE_COMMA) && !other_files.has(COMMA) => Some(Mark::Point),
+        _ => None,
+    })
+}
+
+/// Other files are only trusted to say that the sign in `1,234` is a decimal mark: a file saved
+/// again elsewhere swaps the marks, and reading it as thousands would then be wrong by 1,000.
+pub fn trusted_mark(all_files: &Evidence) -> Option<Mark> {
+    all_files.mark().filter(|mark| !all_files.has(if *mark == Mark::Point { UNSURE_COMMA } else { UNSURE_POINT }))
+}
+
+/// The type that holds every value unchanged. Doubts that remain in `evidence` make it text.
+pub fn guessed_type(evidence: &Evidence, is_key: bool) -> DataType {
+    let numbers = evidence.has(NUMBERS) || (evidence.has(NUMERIC_DATES) && evidence.has(NON_FINITE));
+    let moments = evidence.has(MOMENTS) || (evidence.has(NUMERIC_DATES) && !numbers);
+    let kinds = [numbers, moments, evidence.has(BOOLEANS), evidence.has(LISTS), evidence.has(OBJECTS)];
+    if evidence.has(WORDS) || (evidence.has(NON_FINITE) && !numbers) {
+        return DataType::Utf8;
+    }
+    match kinds {
+        [false, false, false, false, false] if !evidence.has(MARKERS) => DataType::Null,
+        [true, false, false, false, false] => number_type(evidence, is_key).unwrap_or(DataType::Utf8),
+        [false, true, false, false, false] => moment_type(evidence).unwrap_or(DataType::Utf8),
+        [false, false, true, false, false] => DataType::Boolean,
+        [false, false, false, true, false] => types::list_of(DataType::Null),
+        [false, false, false, false, true] => DataType::Struct(Fields::empty()),
+        _ => DataType::Utf8,
+    }
+}
+
+fn number_type(evidence: &Evidence, is_key: bool) -> Option<DataType> {
+    let digits = evidence.digits(None);
+    let versions = is_key && digits.scale > 0 && evidence.has(NEEDLESS_ZEROS);
+    if versions || evidence.has(CODES | UNSURE_MARK) || (evidence.has(SPACED_WHOLES) && !digits.fractional) {
+        return None;
+    }
+    let fractional = (digits.fractional && !(is_key && digits.scale == 0)) || evidence.has(NON_FINITE);
+    match fractional {
+        false if !digits.beyond_long => Some(DataType::Int64),
+        true if !digits.beyond_double => Some(DataType::Float64),
+        _ => exact_type(digits).filter(|_| !evidence.has(NON_FINITE)),
+    }
+}
+
+/// As wide as a decimal gets, so that larger values need no rewrite of the table.
+fn exact_type(digits: Digits) -> Option<DataType> {
+    (digits.whole + digits.scale <= u16::from(MAX_DECIMAL_DIGITS))
+        .then_some(DataType::Decimal128(MAX_DECIMAL_DIGITS, digits.scale as i8))
+}
+
+fn moment_type(evidence: &Evidence) -> Option<DataType> {
+    match (evidence.has(INSTANTS), evidence.has(TIMES | PAST_MIDNIGHT)) {
+        _ if evidence.has(UNSURE_ORDER) => None,
+        (true, _) => (!evidence.has(DATES | TIMES)).then(types::timestamp_tz),
+        (false, true) => Some(types::timestamp()),
+        (false, false) => Some(DataType::Date32),
+    }
+}
+
+/// A stored type, widened as far as the evidence asks and the rules allow.
+pub fn widened_type(stored: &DataType, evidence: &Evidence) -> DataType {
+    let digits = evidence.digits(None);
+    let wider = match stored {
+        _ if stored.is_numeric() && evidence.has(CODES) => Some(DataType::Utf8),
+        _ if evidence.has(UNSURE_MARK) => None,
+        DataType::Int32 | DataType::Int64 if digits.scale > 0 && !digits.beyond_double => Some(DataType::Float64),
+        DataType::Int32 | DataType::Int64 if digits.beyond_long => exact_type(digits),
+        DataType::Int32 if digits.beyond_int => Some(DataType::Int64),
+        DataType::Decimal128(..) => exact_type(digits).and_then(|_| {
+            let needed = DataType::Decimal128((digits.whole + digits.scale).max(1) as u8, digits.scale as i8);
+            types::widen(stored, &needed)
+        }),
+        DataType::Date32 if evidence.has(PAST_MIDNIGHT) => Some(types::timestamp()),
+        _ => None,
+    };
+    wider.unwrap_or_else(|| stored.clone())
+}
