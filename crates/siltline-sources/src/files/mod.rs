@@ -33,6 +33,7 @@ use crate::discovery::Discovery;
 use crate::stores::{self, FileStore};
 pub use name_time::NameTime;
 pub use path_columns::FILE_COLUMN;
+pub use selection::is_ignored;
 
 /// Checks the table's settings. The store is not reached before the first extraction.
 pub fn open(project: &Arc<Project>, object: &Object) -> Result<Box<dyn Source>, SourceError> {

@@ -88,7 +88,7 @@ impl Target {
 
     /// Whether its values are taken as they stand, or not at all.
     pub fn is_opaque(&self) -> bool {
-        self.excluded || [&self.fixed, &self.seen].contains(&&Some(DataType::Utf8))
+        self.excluded || self.fixed == Some(DataType::Utf8)
     }
 }
 

@@ -357,7 +357,8 @@ impl FileTyping {
         let evidence = &column.evidence;
         let stays_text = reading.data_type == DataType::Utf8 && target.fixed.is_none();
         let in_doubt = stays_text && !evidence.has(WORDS);
-        let problem = if in_doubt && evidence.has(UNSURE_ORDER | DAY_FIRST | MONTH_FIRST) && reading.order.is_none() {
+        let problem = if in_doubt && evidence.has(UNSURE_ORDER | DAY_FIRST | MONTH_FIRST) && evidence.order().is_none()
+        {
             format!("stays text, as its dates could be day-first or month-first; {DATE_FORMAT_CURE}")
         } else if in_doubt && (mixes(evidence, POINT, COMMA) || (evidence.has(UNSURE_MARK) && reading.mark.is_none())) {
             format!("stays text, as its numbers could have decimal marks or thousands separators; {DECIMAL_CURE}")
