@@ -44,7 +44,7 @@ impl Sources {
         let own = self.project.source_of(object).map(|source| self.family(&source.name)).transpose()?;
         let full_load: Option<Box<dyn Source>> = match own {
             Some(Family::Database(database)) => Some(Box::new(SqlSource::new(Arc::clone(database), object))),
-            Some(Family::Files) => return Err(unsupported()),
+            Some(Family::Files) => Some(files::open(&self.project, object)?),
             Some(Family::Log) | None => None,
         };
         if object.log().is_some() {
@@ -57,7 +57,7 @@ impl Sources {
     pub fn discover(&self, source: &str, context: &Context) -> Result<Discovery, SourceError> {
         match self.family(source)? {
             Family::Database(database) => sql::discover(database, context),
-            Family::Files => Err(unsupported()),
+            Family::Files => files::discover(&self.project, source, context),
             Family::Log => Err(SourceError::Definition("tables can be found in a database or a folder only".into())),
         }
     }
@@ -66,7 +66,7 @@ impl Sources {
     pub fn test_connection(&self, source: &str, context: &Context) -> Result<String, SourceError> {
         match self.family(source)? {
             Family::Database(database) => database.test(context),
-            Family::Files => Err(unsupported()),
+            Family::Files => files::test_connection(&self.project, source, context),
             Family::Log => log::test_connection(&self.project, source, context),
         }
     }
@@ -80,8 +80,4 @@ impl Sources {
             (None, _) => Family::Files,
         })
     }
-}
-
-fn unsupported() -> SourceError {
-    SourceError::Definition("only databases can be read so far".to_owned())
 }
