@@ -1,1 +1,7 @@
-//! Tests of `siltline-load`.
+//! Tests of the load pipeline and the table store under it, fed by sources made for the purpose.
+
+mod faults;
+mod fixture;
+mod model;
+mod pipeline;
+mod storage;

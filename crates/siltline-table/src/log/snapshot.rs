@@ -81,7 +81,11 @@ impl Snapshot {
         if let Some(pointer) = Pointer::last(storage)?
             && let Ok(start) = Replay::from_checkpoint(storage, pointer)
         {
-            return start.through(storage, u64::MAX)?.finish(storage);
+            // A commit past the one that is missing means a hole, or a writer at work: the listing tells.
+            let replay = start.through(storage, u64::MAX)?;
+            if !storage.exists(&commit_path(replay.next_commit + 1))? {
+                return replay.finish(storage);
+            }
         }
         let listing = Listing::read(storage)?;
         let newest =

@@ -1,0 +1,96 @@
+//! The key index, upkeep and vacuum, over many commits.
+
+use std::time::{Duration, SystemTime};
+
+use crate::fixture::{Fixture, batch, longs, pairs, texts};
+
+fn numbered(ids: impl Iterator<Item = i64>, value: &str) -> arrow::array::RecordBatch {
+    pairs(&ids.map(|id| (id, value)).collect::<Vec<_>>())
+}
+
+#[test]
+fn a_missing_or_damaged_index_is_rebuilt() {
+    let damages: [fn(&mut Vec<u8>); 4] =
+        [|bytes| bytes.clear(), |bytes| bytes[40] ^= 1, |bytes| bytes.truncate(100), |bytes| bytes.fill(0)];
+    let fixture = Fixture::keyed();
+    fixture.upsert(numbered(0..1000, "first"));
+    for (turn, damage) in damages.iter().enumerate() {
+        for run in fixture.paths("_index") {
+            let path = fixture.table().storage().local_path(&run).unwrap();
+            let mut bytes = std::fs::read(&path).unwrap();
+            damage(&mut bytes);
+            if bytes.is_empty() { std::fs::remove_file(path).unwrap() } else { std::fs::write(path, bytes).unwrap() }
+        }
+        let rows = fixture.upsert(numbered((0..1000).step_by(10), &turn.to_string())).rows;
+        assert_eq!((rows.updated, rows.total), (100, 1000));
+    }
+}
+
+#[test]
+fn keys_are_found_through_several_levels_of_the_index() {
+    let mut fixture = Fixture::keyed();
+    fixture.context.memory_bytes = 1 << 20;
+    let named = |ids: Vec<i64>, value: i64| {
+        batch([("id", texts(ids.iter().map(|id| format!("k{id}")))), ("value", longs(ids.iter().map(|_| value)))])
+    };
+    fixture.upsert(named((0..40_000).collect(), 0));
+    let rows = fixture.upsert(named((0..42_000).step_by(7).collect(), 1)).rows;
+    assert_eq!((rows.updated, rows.inserted), (5715, 285));
+}
+
+#[test]
+fn files_runs_and_log_replay_stay_bounded_over_many_loads() {
+    let fixture = Fixture::keyed();
+    for turn in 0..120 {
+        let rows = fixture.upsert(numbered([turn, turn / 2].into_iter(), &turn.to_string())).rows;
+        assert_eq!(rows.total, turn as u64 + 1);
+        assert!(fixture.snapshot().files().len() <= 33 && fixture.paths("_index").len() <= 8);
+    }
+    // Readers start from the last checkpoint.
+    fixture.table().storage().delete("_delta_log/00000000000000000100.json").unwrap();
+    assert_eq!(fixture.rows().len(), 120);
+}
+
+#[test]
+fn vacuum_keeps_what_commits_since_the_horizon_need_even_if_a_rollback_revived_it() {
+    let fixture = Fixture::keyed();
+    let table = fixture.table();
+    fixture.upsert(pairs(&[(1, "oldest")]));
+    fixture.upsert(pairs(&[(1, "gone")]));
+    fixture.upsert(pairs(&[(1, "at the horizon")]));
+    for path in fixture.paths("") {
+        let file = std::fs::File::open(table.storage().local_path(&path).unwrap()).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(7200)).unwrap();
+    }
+    fixture.upsert(pairs(&[(1, "recent")]));
+    table.lock().unwrap().rollback(Some(0)).unwrap();
+    fixture.upsert(pairs(&[(1, "now")]));
+
+    let mut locked = table.lock().unwrap();
+    locked.vacuum(chrono::Utc::now() - Duration::from_secs(3600)).unwrap();
+    assert_eq!(fixture.paths("v1").len(), 4);
+    assert!(locked.rollback(Some(1)).unwrap_err().to_string().contains("keep_history"));
+    for (commit, row) in [(2, "1,at the horizon"), (3, "1,recent"), (4, "1,oldest")] {
+        locked.rollback(Some(commit)).unwrap();
+        assert_eq!(fixture.rows(), [row]);
+    }
+}
+
+#[test]
+fn a_stale_or_damaged_checkpoint_pointer_misleads_no_one() {
+    let fixture = Fixture::keyed();
+    (0..12).for_each(|id| _ = fixture.upsert(pairs(&[(id, "x")])));
+    for pointer in ["", "{\"version\": 7, \"size\": 3}"] {
+        fixture.table().storage().put("_delta_log/_last_checkpoint", pointer).unwrap();
+        assert_eq!(fixture.rows().len(), 12);
+    }
+}
+
+#[test]
+fn a_hole_in_the_log_is_not_taken_for_its_end() {
+    let fixture = Fixture::keyed();
+    (0..14).for_each(|id| _ = fixture.upsert(pairs(&[(id, "x")])));
+    fixture.table().storage().delete("_delta_log/00000000000000000011.json").unwrap();
+    let error = fixture.try_upsert(&[pairs(&[(99, "x")])]).unwrap_err();
+    assert!(error.to_string().contains("commit 11 is missing"), "{error}");
+}
