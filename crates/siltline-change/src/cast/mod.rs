@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, make_array, new_null_array};
 use arrow::compute::kernels::cmp::distinct;
 use arrow::compute::{can_cast_types, cast as arrow_cast, nullif};
-use arrow::datatypes::{DataType, TimeUnit, TimestampMicrosecondType, TimestampNanosecondType};
+use arrow::datatypes::{DataType, Float64Type, TimeUnit, TimestampMicrosecondType, TimestampNanosecondType};
 use arrow::error::ArrowError;
 
 pub use text::{is_code, value_text};
@@ -74,13 +74,21 @@ pub fn cast(source: &ArrayRef, to: &DataType) -> Result<Cast, ArrowError> {
         // Binary and decimal fractions are the same value if their shortest spellings agree.
         (Float32 | Float64, Decimal128(..)) => return text::parse(&text::format(source)?, to),
         (_, Float32 | Float64) if from.is_numeric() && !from.is_integer() => text::same_spelling(source, to)?,
-        _ if same_family(from, to) && can_cast_types(from, to) && can_cast_types(to, from) => {
-            let converted = arrow_cast(source, to)?;
-            nullif(&converted, &distinct(source, &arrow_cast(&converted, from)?)?)?
+        (Float32, _) => return via(&Float64),
+        (Float64, Int32 | Int64 | Boolean) => {
+            // Adding zero turns -0 into 0, which Arrow would otherwise tell apart.
+            round_trip(&source.as_primitive::<Float64Type>().unary::<_, Float64Type>(|value| value + 0.0), to)?
         }
+        _ if same_family(from, to) && can_cast_types(from, to) && can_cast_types(to, from) => round_trip(source, to)?,
         _ => new_null_array(to, source.len()),
     };
     Ok(Cast::nulls_are_misfits(source, converted))
+}
+
+/// Gives NULL where casting back does not give the value again.
+fn round_trip(source: &dyn Array, to: &DataType) -> Result<ArrayRef, ArrowError> {
+    let converted = arrow_cast(source, to)?;
+    nullif(&converted, &distinct(&source, &arrow_cast(&converted, source.data_type())?)?)
 }
 
 fn same_family(from: &DataType, to: &DataType) -> bool {

@@ -1,1 +1,4 @@
 //! Tests of `siltline-change`.
+
+mod casts;
+mod hashes;

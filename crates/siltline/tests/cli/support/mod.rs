@@ -3,6 +3,7 @@
 mod postgres;
 mod process;
 mod project;
+pub mod sqlite;
 mod tools;
 
 pub use postgres::Postgres;

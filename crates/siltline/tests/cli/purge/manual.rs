@@ -1,0 +1,44 @@
+//! Follows the manual's page on forgetting a customer, with its own files and commands.
+
+use super::erase::{MARKER, holders};
+use super::execute;
+use crate::support::Project;
+
+const PAGE: &str = include_str!("../../../../../docs/forgetting-a-customer.md");
+
+fn blocks(language: &str) -> impl Iterator<Item = &'static str> {
+    PAGE.split("```").filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
+}
+
+#[test]
+fn the_customer_is_gone_from_every_table_and_view_and_stays_gone() {
+    let project = Project::empty();
+    let paths = ["privacy/forgotten.csv", "silt.toml", "schemas/Privacy.toml", "schemas/Shop.toml"];
+    paths.iter().zip(blocks("csv").chain(blocks("toml"))).for_each(|(path, content)| project.write(path, content));
+    let sql = format!(
+        "create table customers (id integer, name text); insert into customers values (42, '{MARKER}'), (7, 'stays');
+        create table orders (id integer, customer_id integer, address text);
+        insert into orders values (1, 42, '{MARKER} road'), (2, 7, 'main road'), (3, 42, '{MARKER} lane');
+        create table order_lines (order_id integer, line integer, engraving text);
+        insert into order_lines values (1, 1, 'for {MARKER}'), (2, 1, 'none'), (3, 1, '{MARKER}')"
+    );
+    execute(&project, &sql);
+    for command in blocks("sh").flat_map(str::lines) {
+        let words: Vec<&str> = command.split_whitespace().skip(1).collect();
+        project.silt(&words).ok();
+        if words.contains(&"--dry-run") {
+            assert!(holders(&project).len() >= 5);
+        }
+    }
+    assert_eq!(holders(&project), [""; 0]);
+    for object in ["customers", "orders", "order_lines", "spending", "addresses"] {
+        assert_eq!(project.rows(&format!("select count(*) from Shop.{object}")), ["1"], "{object}");
+    }
+
+    let receipt = std::fs::read(&project.files_under("warehouse/tables/Shop/orders/_purges")[0]).unwrap();
+    let [real, shown]: [serde_json::Value; 2] =
+        [&receipt[..], blocks("json").next().unwrap().as_bytes()].map(|json| serde_json::from_slice(json).unwrap());
+    for field in ["status", "rules", "erased", "version", "commit", "rows"] {
+        assert_eq!(real[field], shown[field]);
+    }
+}
