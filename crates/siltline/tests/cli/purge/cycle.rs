@@ -72,8 +72,8 @@ fn if_any_rule_fails_nothing_is_deleted_and_the_object_is_staged() {
 fn no_file_of_the_new_version_holds_a_purged_row_and_the_other_files_are_untouched() {
     let project = project("retain = \"id <> 1\"");
     for change in [
-        "update t set revision = 4, name = 'new' where id = 1; insert into t values (4, 4, 'd')",
-        "insert into t values (5, 5, 'e')",
+        "update t set revision = 4, name = 'new' where id = 1; insert into t values (4, 5, 'd')",
+        "insert into t values (5, 6, 'e')",
     ] {
         execute(&project, change);
         project.load("S.t");
@@ -82,7 +82,7 @@ fn no_file_of_the_new_version_holds_a_purged_row_and_the_other_files_are_untouch
     purge(&project, &[]);
     let after = files(&project);
     assert!(after.contains(&untouched) && after.iter().all(|(_, ids)| !ids.contains(&1)), "{after:?}");
-    assert_eq!(project.outside_rows("S.t"), ["2,2,b", "3,3,c", "4,4,d", "5,5,e"]);
+    assert_eq!(project.outside_rows("S.t"), ["2,2,b", "3,3,c", "4,5,d", "5,6,e"]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ mod tools;
 pub use postgres::Postgres;
 pub use process::{Process, free_port, run, wait_until};
 pub use project::{Outcome, Project};
-pub use tools::{python, report_skip, shared_data, tool, tools_dir};
+pub use tools::{python, report_skip, shared_data, silt_binary, tool, tools_dir};
 
 /// The path of a public data set, or a reported skip of the calling test where it is absent.
 macro_rules! shared_data_or_skip {

@@ -107,7 +107,7 @@ impl Project {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_silt"));
+        let mut command = Command::new(super::silt_binary());
         command.current_dir(self.dir.path()).args(arguments).env("AWS_EC2_METADATA_DISABLED", "true");
         command.envs(self.environment.iter().map(|(name, value)| (name, value)));
         command

@@ -4,6 +4,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+/// `SILT_BINARY` runs the tests against another build, such as an installed one.
+pub fn silt_binary() -> PathBuf {
+    std::env::var_os("SILT_BINARY").unwrap_or(env!("CARGO_BIN_EXE_silt").into()).into()
+}
+
 pub fn tools_dir() -> PathBuf {
     match std::env::var_os("SILT_TEST_TOOLS") {
         Some(dir) => dir.into(),
