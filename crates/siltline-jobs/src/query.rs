@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use siltline_change::Cancel;
-use siltline_project::Object;
+pub use siltline_change::types::type_name;
+use siltline_project::{Object, ObjectName};
 pub(crate) use siltline_query::{Cache, Catalog};
 pub use siltline_query::{Description, QueryError, QueryOptions, Rows};
 
 use crate::engine::Workspace;
-use crate::{Engine, JobError};
+use crate::{Engine, JobError, views};
 
 impl Engine {
     fn catalog(&self) -> Result<Catalog, QueryError> {
@@ -31,6 +32,11 @@ impl Engine {
     /// An object's data columns and formulas; `None` if it has never been loaded.
     pub fn columns(&self, object: &Object) -> Result<Option<SchemaRef>, QueryError> {
         self.catalog()?.columns(object)
+    }
+
+    /// The tables and views that a view reads, as far as its scripts tell.
+    pub fn inputs_of(&self, view: &Object) -> Vec<ObjectName> {
+        views::inputs(&self.project(), view).into_iter().map(|input| input.name.clone()).collect()
     }
 
     /// From now on, queries keep `optimized` objects in up to so much memory.

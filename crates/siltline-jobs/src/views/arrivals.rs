@@ -29,13 +29,13 @@ pub(super) struct Stamps<'a> {
     are_named: bool,
 }
 
-fn words(text: &str) -> Vec<String> {
+pub(super) fn words(text: &str) -> Vec<String> {
     let spaced = text.to_lowercase().replace('?', " ? ");
     let words = spaced.split(|letter: char| !letter.is_alphanumeric() && !"_?".contains(letter));
     words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
-fn mentions(text: &[String], name: &str) -> bool {
+pub(super) fn mentions(text: &[String], name: &str) -> bool {
     let name = words(name);
     !name.is_empty() && text.windows(name.len()).any(|window| window == name)
 }

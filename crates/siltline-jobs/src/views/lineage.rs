@@ -3,6 +3,7 @@
 use siltline_project::{Language, Object, Project};
 use siltline_query::objects_read_by;
 
+use super::arrivals::{mentions, words};
 use crate::JobError;
 
 fn add<'a>(objects: &mut Vec<&'a Object>, object: &'a Object) {
@@ -17,14 +18,14 @@ fn share_one(left: &[&Object], right: &[&Object]) -> bool {
 
 /// The tables and views that a view's scripts name. A script that cannot be understood names none
 /// here; it fails by itself, and says why, when it is run or checked.
-pub(super) fn inputs<'a>(project: &'a Project, view: &Object) -> Vec<&'a Object> {
+pub(crate) fn inputs<'a>(project: &'a Project, view: &Object) -> Vec<&'a Object> {
     let Some(definition) = view.as_view() else { return Vec::new() };
     let named: Vec<&Object> = if definition.language == Language::Sql {
         let incremental = view.incremental.as_ref().and_then(|incremental| incremental.script.as_ref());
         let scripts = std::iter::once(&definition.script).chain(incremental);
         scripts.flat_map(|script| objects_read_by(project, view, &script.text).unwrap_or_default()).collect()
     } else {
-        Vec::new()
+        siltline_spark::reads(project, view).iter().filter_map(|name| project.object(name).ok()).collect()
     };
     let mut inputs = Vec::new();
     named.into_iter().for_each(|object| add(&mut inputs, project.resolve_alias(object)));
@@ -86,7 +87,14 @@ fn cycle(project: &Project, waiting: &[Waiting<'_>]) -> JobError {
 pub(crate) fn readers_of<'a>(project: &'a Project, object: &'a Object) -> Result<Vec<&'a Object>, JobError> {
     let mut views = order(project)?;
     let mut holders = vec![object];
-    let reads = |view: &Object, holders: &[&Object]| share_one(&with_parents(project, &inputs(project, view)), holders);
+    let reads = |view: &Object, holders: &[&Object]| match &inputs(project, view)[..] {
+        // Its script may have been broken since it last ran.
+        [] => view.as_view().is_some_and(|view| {
+            let script = words(&view.script.text);
+            holders.iter().any(|holder| mentions(&script, &holder.name.object))
+        }),
+        inputs => share_one(&with_parents(project, inputs), holders),
+    };
     while let Some(reader) = views.iter().find(|view| !share_one(&[view], &holders) && reads(view, &holders)) {
         holders.push(reader);
     }

@@ -5,16 +5,17 @@ mod lineage;
 mod source;
 
 use siltline_change::cursor::view::Transform;
-use siltline_change::{Checked, Source};
-use siltline_project::{Language, Object};
+use siltline_change::{Checked, Source, SourceError};
+use siltline_load::LoadError;
+use siltline_project::{DefinitionError, Language, Object};
 use siltline_query::{SqlTransform, aggregates_only_new_rows};
 
-pub(crate) use lineage::{order, readers_of};
+pub(crate) use lineage::{inputs, order, readers_of};
 use source::ViewSource;
 
 use crate::engine::Workspace;
 use crate::job::Job;
-use crate::{JobError, ObjectStatus, Stage};
+use crate::{JobError, ObjectStatus, Stage, spark};
 
 fn language(view: &Object) -> Language {
     view.as_view().map(|view| view.language).unwrap_or_default()
@@ -27,7 +28,7 @@ pub(crate) fn run(job: &Job, views: &[&Object]) -> Result<(), JobError> {
     }
     let mut skipped: Vec<&Object> = Vec::new();
     for view in order(&job.project)?.into_iter().filter(|view| views.iter().any(|chosen| chosen.name == view.name)) {
-        let objection = lineage::inputs(&job.project, view).into_iter().find_map(|input| match job.status_of(input) {
+        let objection = inputs(&job.project, view).into_iter().find_map(|input| match job.status_of(input) {
             Some(ObjectStatus::Failed) => Some(format!("it reads {}, which failed", input.name)),
             _ => skipped.contains(&input).then(|| format!("it reads {}, which was skipped", input.name)),
         });
@@ -43,19 +44,25 @@ pub(crate) fn run(job: &Job, views: &[&Object]) -> Result<(), JobError> {
 
 /// A view's scripts with its cursor, on the engine of its language.
 pub(crate) fn source<'a>(job: &'a Job, view: &'a Object) -> Result<Box<dyn Source + 'a>, JobError> {
+    Ok(Box::new(source_on(job, &job.spark, view)))
+}
+
+fn source_on<'a>(workspace: &'a Workspace, spark: &spark::Session, view: &'a Object) -> ViewSource<'a> {
     let transform: Box<dyn Transform> = match language(view) {
-        Language::Sql => Box::new(SqlTransform::new(&job.catalog(), view)),
-        Language::PySpark | Language::SparkSql => {
-            return Err(JobError::Failed("this build cannot run Spark views".to_owned()));
-        }
+        Language::Sql => Box::new(SqlTransform::new(&workspace.catalog(), view)),
+        Language::PySpark | Language::SparkSql => spark.transform(workspace, view),
     };
-    Ok(Box::new(ViewSource { workspace: job, view, transform }))
+    ViewSource { workspace, view, transform }
 }
 
 pub(crate) fn check(workspace: &Workspace, view: &Object) -> Result<Checked, JobError> {
-    let transform: Box<dyn Transform> = Box::new(SqlTransform::new(&workspace.catalog(), view));
-    let mut checked =
-        siltline_load::check(&workspace.table(view), view, &mut ViewSource { workspace, view, transform })?;
+    let mut source = source_on(workspace, &spark::Session::default(), view);
+    let mut checked = match siltline_load::check(&workspace.table(view), view, &mut source) {
+        Err(LoadError::Source(SourceError::Definition(message))) if language(view) == Language::Sql => {
+            return Err(DefinitionError::new(message).into());
+        }
+        checked => checked?,
+    };
     let script = view.incremental.as_ref().and_then(|incremental| incremental.script.as_ref());
     if script.is_some_and(|script| aggregates_new_rows(language(view), &script.text)) {
         checked.warnings.push(

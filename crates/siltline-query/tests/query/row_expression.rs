@@ -101,7 +101,7 @@ fn statistics_decide_a_file_only_where_they_can() {
         ("at > '2019-12-31 00:00:00.0015'", Verdict::Unknown),
         ("status = 'void'", Verdict::NoneTrue),
         ("status <> 'void'", Verdict::Unknown),
-        ("amount IN (1, NULL)", Verdict::NoneTrue),
+        ("amount > 5 AND nullif(amount, 15) > 0", Verdict::Unknown),
         ("amount % 2 = 0", Verdict::Unknown),
     ] {
         assert_eq!(fixture.compile(sql).unwrap().verdict(&fixture.snapshot.files()[0]), verdict, "{sql}");
