@@ -1,10 +1,123 @@
-//! Keeps applying change logs.
+//! `--follow`: keeps applying change logs, and refreshing what depends on them, until the job is
+//! cancelled.
+//!
+//! Each table has a thread, and keeps its source and that source's connection. Views run on the
+//! job's own thread, so that a slow one holds up no table.
 
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use siltline_change::{Context, SourceError};
+use siltline_load::LoadError;
 use siltline_project::Object;
 
-use crate::JobError;
-use crate::job::Job;
+use crate::job::{Job, without_panic};
+use crate::{JobError, ObjectStatus, Stage, load, views};
 
-pub(crate) fn run(_job: &Job, _objects: &[&Object]) -> Result<(), JobError> {
-    Err(JobError::Failed("--follow is not built yet".to_owned()))
+/// From the start of one load to the start of the next. A change waits this long at most, and then
+/// for one load.
+const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
+const CANCEL_INTERVAL: Duration = Duration::from_millis(25);
+
+/// Follows the log tables among `objects` whose first load has succeeded. A table that fails is
+/// given up, and the job ends when none is left.
+pub(crate) fn run(job: &Job, objects: &[&Object]) -> Result<(), JobError> {
+    let mut tables: Vec<&Object> = Vec::new();
+    for object in objects.iter().filter(|object| object.log().is_some()) {
+        let is_sound = job.update(object, |report| report.status != ObjectStatus::Failed && report.commit.is_some());
+        if is_sound && !tables.iter().any(|table| table.name == object.name) {
+            tables.push(object);
+        }
+    }
+    let dependents: Vec<_> =
+        tables.iter().map(|table| views::readers_of(&job.project, table)).collect::<Result<_, _>>()?;
+    let has_views = dependents.iter().any(|views| !views.is_empty());
+    let memory_bytes = job.context.memory_bytes / (tables.len() + usize::from(has_views)).max(1);
+    let context = &Context { memory_bytes, ..job.context.clone() };
+
+    let (changes, changed) = mpsc::channel();
+    std::thread::scope(|scope| {
+        for (index, table) in tables.iter().enumerate() {
+            // Views that are not among the job's targets have not seen the first load.
+            if dependents[index].iter().any(|view| job.status_of(view).is_none()) {
+                changes.send(index).ok();
+            }
+            let changes = changes.clone();
+            let on_change = move || changes.send(index).unwrap_or_default();
+            scope.spawn(move || {
+                without_panic(|| follow(job, table, context, on_change)).map_err(|error| job.fail(table, error))
+            });
+        }
+        drop(changes);
+        while let Ok(first) = changed.recv() {
+            let mut stale: Vec<&Object> = Vec::new();
+            for index in std::iter::once(first).chain(changed.try_iter()) {
+                for object in std::iter::once(&tables[index]).chain(&dependents[index]) {
+                    if !stale.iter().any(|known| known.name == object.name) {
+                        stale.push(object);
+                    }
+                }
+            }
+            if !job.is_cancelled() {
+                refresh(job, &stale);
+            }
+        }
+    });
+    Ok(())
+}
+
+/// Loads one table again and again, and calls `on_change` after each new commit.
+fn follow(job: &Job, table: &Object, context: &Context, on_change: impl Fn()) -> Result<(), JobError> {
+    let mut source = job.sources.open(table)?;
+    let mut outage = false;
+    while !job.is_cancelled() {
+        let began = Instant::now();
+        let before = job.update(table, |report| (report.version, report.commit));
+        match job.stage(Stage::EXTRACTION, || job.load(table, source.as_mut(), context)) {
+            Ok(_) => outage = false,
+            // What was not committed is read again by the next load.
+            Err(_) if job.is_cancelled() => break,
+            Err(JobError::Load(LoadError::Source(SourceError::Unavailable(reason)))) => {
+                if !std::mem::replace(&mut outage, true) {
+                    job.warn(table, format_args!("{reason}; trying again until it is back"));
+                }
+            }
+            Err(error) => return Err(error),
+        }
+        if before != job.update(table, |report| (report.version, report.commit)) {
+            on_change();
+        }
+        while !job.is_cancelled() && began.elapsed() < COMMIT_INTERVAL {
+            std::thread::sleep(CANCEL_INTERVAL.min(COMMIT_INTERVAL.saturating_sub(began.elapsed())));
+        }
+    }
+    Ok(())
+}
+
+/// Runs stages 2 and 3. A view that failed before gets another chance, and the signal that ends
+/// the job fails none.
+fn refresh(job: &Job, stale: &[&Object]) {
+    let standing = |object: &&Object| {
+        job.update(object, |report| {
+            let before = (report.status, report.error.clone());
+            if object.as_view().is_some() {
+                (report.status, report.error) = (ObjectStatus::Queued, None);
+            }
+            before
+        })
+    };
+    let before: Vec<_> = stale.iter().map(standing).collect();
+    let outcome = load::derive(job, stale);
+    for (object, (status, error)) in stale.iter().zip(before) {
+        if job.is_cancelled() {
+            let status = match status {
+                ObjectStatus::Queued => ObjectStatus::Skipped,
+                ObjectStatus::Running => ObjectStatus::Succeeded,
+                settled => settled,
+            };
+            job.update(object, |report| (report.status, report.error) = (status, error));
+        } else if let Err(error) = &outcome {
+            job.warn(object, format_args!("it was not refreshed: {error}"));
+        }
+    }
 }
