@@ -46,6 +46,8 @@ impl Document {
             let mut message = in_plain_words(error.message());
             if location.text.contains(['“', '”', '‘', '’']) {
                 message.push_str("; the line has curly quotes, and TOML needs straight ones");
+            } else if location.text.contains(['\u{a0}', '\u{200b}']) {
+                message.push_str("; the line has a no-break or zero-width space, and TOML needs a plain one");
             } else if message.contains("escape") || message.contains("unicode") {
                 message.push_str("; put text with backslashes in single quotes");
             }

@@ -52,6 +52,7 @@ fn mistakes_in_a_table() {
         ("columns = { a = 'strng' }", "did you mean `string`?"),
         ("columns = { a = 'decimal(40,2)' }", "1 to 38 digits"),
         ("load_filter = “a > 1”", "curly quotes"),
+        ("optimized =\u{a0}true", "no-break"),
         ("load_filter = ' '", "is empty"),
         ("formulas = { a = '1', A = '2' }", "already a formula named `a`"),
         ("joins = [{ parent = 'Sales.set', on = { a = 'id' } }]", "has no `key`"),
