@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use siltline_change::{Cancel, parallel};
 use siltline_project::{Object, Period};
+use siltline_sources::log::{self, Lag};
 
 use crate::engine::Workspace;
 use crate::{Engine, JobError};
@@ -32,7 +33,7 @@ pub struct ObjectState {
     /// It has a `stale_after`, and no load has succeeded within it.
     pub stale: bool,
     /// How far it is behind its change log; only from [`Engine::status_with_lag`].
-    pub lag: Option<String>,
+    pub lag: Option<Lag>,
     pub warnings: Vec<String>,
     /// Why its table cannot be read.
     pub error: Option<String>,
@@ -65,12 +66,7 @@ impl Engine {
     }
 }
 
-fn read_state(
-    workspace: &Workspace,
-    object: &Object,
-    _with_lag: bool,
-    state: &mut ObjectState,
-) -> Result<(), JobError> {
+fn read_state(workspace: &Workspace, object: &Object, with_lag: bool, state: &mut ObjectState) -> Result<(), JobError> {
     let table = workspace.table(object);
     let Some(snapshot) = table.snapshot()? else { return Ok(()) };
     let cursor = snapshot.state().cursor.as_ref();
@@ -82,5 +78,11 @@ fn read_state(
     state.commit = Some(snapshot.commit());
     state.cursor = cursor.and_then(|cursor| cursor.describe());
     state.last_loaded = table.last_loaded()?;
+    if let Some(cursor) = cursor.filter(|_| with_lag && object.log().is_some()) {
+        match log::lag(&workspace.project, object, cursor, &workspace.context) {
+            Ok(lag) => state.lag = Some(lag),
+            Err(error) => state.warnings.push(workspace.project.redact(&format!("the lag is not known: {error}"))),
+        }
+    }
     Ok(())
 }

@@ -175,7 +175,9 @@ fn source_name(wanted: Option<&str>, fallback: &str) -> String {
 /// `url` with `${variable}` in place of its password, and that password, if it has one spelled out.
 fn take_password(url: &str, variable: &str) -> Option<(String, String)> {
     let is_url = url.contains("://");
-    let in_user_info = url.split_once("://").and_then(|(scheme, rest)| {
+    // An `@` may also be in the path or a parameter.
+    let has_none_there = url::Url::parse(url).is_ok_and(|parsed| parsed.password().is_none());
+    let in_user_info = url.split_once("://").filter(|_| !has_none_there).and_then(|(scheme, rest)| {
         let (user_info, _) = rest.rsplit_once('@')?;
         let start = scheme.len() + "://".len();
         Some(start + user_info.find(':')? + 1..start + user_info.len())
