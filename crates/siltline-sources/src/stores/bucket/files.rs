@@ -57,12 +57,15 @@ impl BucketStore {
         })
     }
 
+    fn relative<'a>(&self, key: &'a Path) -> &'a str {
+        key.as_ref().strip_prefix(self.bucket.prefix().as_ref()).unwrap_or(key.as_ref()).trim_start_matches('/')
+    }
+
     fn file_info(&self, object: ObjectMeta) -> FileInfo {
-        let key = object.location.as_ref();
-        let path = key.strip_prefix(self.bucket.prefix().as_ref()).unwrap_or(key).trim_start_matches('/');
+        let path = self.relative(&object.location).to_owned();
         // Azure quotes an ETag in a header but not in a listing.
         let etag = object.e_tag.map(|etag| etag.trim_matches('"').to_owned());
-        FileInfo { path: path.to_owned(), size: object.size, modified: object.last_modified, etag }
+        FileInfo { path, size: object.size, modified: object.last_modified, etag }
     }
 }
 
@@ -83,8 +86,15 @@ impl FileStore for BucketStore {
 
     fn list(&self, folder: &str, enter: FolderFilter<'_>) -> Result<Listing, SourceError> {
         let folder = folder.trim_matches('/');
-        let objects = self.client.list(Some(&self.key(folder)?)).map_ok(|object| self.file_info(object));
-        let mut files: Vec<FileInfo> = self.wait(folder, objects.try_collect())?;
+        let key = self.key(folder)?;
+        // One level first: it may be all that is wanted of a bucket that holds millions of keys.
+        let top = self.wait(folder, self.client.list_with_delimiter(Some(&key)))?;
+        let objects = if top.common_prefixes.iter().any(|below| enter(self.relative(below))) {
+            self.wait(folder, self.client.list(Some(&key)).try_collect())?
+        } else {
+            top.objects
+        };
+        let mut files: Vec<_> = objects.into_iter().map(|object| self.file_info(object)).collect();
         files.retain(|file| file.path != folder && !is_folder_marker(file) && is_entered(folder, &file.path, enter));
         Ok(Listing { files, warnings: Vec::new() })
     }

@@ -10,7 +10,7 @@ from datetime import datetime
 from email.utils import format_datetime
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 from xml.sax.saxutils import escape
 
 PAGE = 2
@@ -62,15 +62,17 @@ class Front(BaseHTTPRequestHandler):
         return self.answer(status, body, headers | ({"Content-Range": part} if part else {}))
 
     def list(self, bucket: str, query: dict[str, str]) -> None:
-        _, body, _ = ask(f"/storage/v1/b/{bucket}/o?prefix={quote(query.get('prefix', ''))}", {})
-        items = sorted(json.loads(body)["items"], key=lambda item: item["name"])
-        start = int(query.get("continuation-token", 0))
-        xml = "".join(
+        _, body, _ = ask(f"/storage/v1/b/{bucket}/o?{urlencode(query)}", {})
+        listing = json.loads(body)
+        entries = [f"<CommonPrefixes><Prefix>{escape(name)}</Prefix></CommonPrefixes>" for name in listing["prefixes"]]
+        entries += (
             f"<Contents><Key>{escape(item['name'])}</Key><Size>{item['size']}</Size>"
             f"<LastModified>{item['updated']}</LastModified><ETag>{etag(item)}</ETag></Contents>"
-            for item in items[start : start + PAGE]
+            for item in listing["items"]
         )
-        if start + PAGE < len(items):
+        start = int(query.get("continuation-token", 0))
+        xml = "".join(sorted(entries)[start : start + PAGE])
+        if start + PAGE < len(entries):
             xml += f"<NextContinuationToken>{start + PAGE}</NextContinuationToken>"
         self.answer(200, f"<ListBucketResult>{xml}</ListBucketResult>".encode())
 
