@@ -61,6 +61,8 @@ pub(crate) struct Columns<'a> {
     new_columns: NewColumns,
     columns: Vec<Column>,
     schema: SchemaRef,
+    /// Whether the last attempt was dropped at our wish, rather than the source's.
+    asked_for_restart: bool,
     pub warnings: Vec<String>,
 }
 
@@ -94,6 +96,7 @@ impl<'a> Columns<'a> {
             new_columns: NewColumns::Add,
             columns: Vec::new(),
             schema: Arc::new(Schema::empty()),
+            asked_for_restart: false,
             warnings: Vec::new(),
         };
         for field in stored.iter().flat_map(|stored| stored.schema().fields()) {
@@ -150,6 +153,12 @@ impl<'a> Columns<'a> {
 
     /// Begins an attempt at extracting, and gives the types for the source to aim for.
     pub(crate) fn announce(&mut self) -> Vec<KnownColumn> {
+        // A source that starts again may have revised its guesses, and not only towards wider types.
+        if !std::mem::take(&mut self.asked_for_restart) {
+            let guessed = self.columns.iter_mut().filter(|column| column.origin == TypeOrigin::Seen && column.inferred);
+            guessed.for_each(|column| column.data_type = DataType::Null);
+            self.refresh_schema();
+        }
         let mut known = Vec::new();
         for column in &mut self.columns {
             (column.announced, column.written) = (column.data_type != DataType::Null, false);
@@ -251,8 +260,10 @@ impl<'a> Columns<'a> {
                 self.retype(at, arriving)
             }
             // Only the source still has the text that it made these values from.
-            (Utf8, _) if is_guess && !column.announced => Err(SourceError::Restart.into()),
+            (Utf8, _) if is_guess && !column.announced => self.restart(),
             (_, Utf8) if column.origin == TypeOrigin::Seen => self.retype(at, Utf8),
+            // A source that guesses types sends text for a stored number only once it has met a code.
+            (number, Utf8) if number.is_numeric() && column.inferred && is_guess => self.retype(at, Utf8),
             (Int32, Int64) | (Decimal128(..), Decimal128(..)) | (Date32, Timestamp(..)) if !is_guess => {
                 self.widen(at, &arriving).map(drop)
             }
@@ -290,7 +301,12 @@ impl<'a> Columns<'a> {
             self.warn(format!("column `{name}` widens from {} to {to}, which rewrites the table", type_name(&from)));
         }
         self.refresh_schema();
-        if restart { Err(SourceError::Restart.into()) } else { Ok(()) }
+        if restart { self.restart() } else { Ok(()) }
+    }
+
+    fn restart(&mut self) -> Result<()> {
+        self.asked_for_restart = true;
+        Err(SourceError::Restart.into())
     }
 
     /// `place` says where the batch came from. A deletion brings its key columns alone.

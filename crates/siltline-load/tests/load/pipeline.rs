@@ -81,9 +81,9 @@ fn a_stored_value_that_widening_would_change_stops_the_load() {
 fn a_guessed_number_becomes_text_for_a_code_but_not_for_a_word() {
     let fixture = Fixture::keyed();
     fixture.upsert(guessed(&[1], longs([10115])));
-    let error = fixture.try_upsert(&[guessed(&[2, 3], texts(["12", "twelve"]))]).unwrap_err().to_string();
+    let error = fixture.try_upsert(&[with_value(&[2, 3], texts(["12", "twelve"]))]).unwrap_err().to_string();
     assert!(error.contains("row 2") && error.contains("`value`") && error.contains("twelve"), "{error}");
-    fixture.upsert(guessed(&[2], texts(["08001"])));
+    fixture.upsert(with_value(&[2], texts(["08001"])));
     assert_eq!(fixture.rows(), ["1,10115", "2,08001"]);
 }
 
