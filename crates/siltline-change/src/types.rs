@@ -124,6 +124,12 @@ fn digits_of(number: &DataType) -> Option<(i16, i16)> {
     }
 }
 
+/// The decimal with the most fraction digits that still holds every value of an exact number type.
+pub fn widest_decimal(number: &DataType) -> Option<DataType> {
+    let (whole_digits, _) = digits_of(number)?;
+    decimal(whole_digits, i16::from(MAX_DECIMAL_DIGITS) - whole_digits)
+}
+
 /// The narrowest stored type meant to hold values of both stored types, if there is one short of
 /// text. Widening to `double`, or to the widest decimal, still has to check each value.
 pub fn widen(left: &DataType, right: &DataType) -> Option<DataType> {

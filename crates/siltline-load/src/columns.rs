@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use siltline_change::cast::value_text;
 use siltline_change::types::{self, find_name, same_name, type_name};
 use siltline_change::{KnownColumn, NewColumns, SourceError, TypeOrigin};
 use siltline_project::{ColumnType, MatchColumns, Object};
@@ -57,7 +58,7 @@ pub(crate) struct Columns<'a> {
     object: &'a Object,
     /// The stored spelling and order, if the table is being added to.
     key: Vec<String>,
-    has_stored_rows: bool,
+    stored: Option<Snapshot>,
     new_columns: NewColumns,
     columns: Vec<Column>,
     schema: SchemaRef,
@@ -92,7 +93,7 @@ impl<'a> Columns<'a> {
                 .filter(|key| !key.is_empty())
                 .unwrap_or(&object.key)
                 .clone(),
-            has_stored_rows: stored.is_some(),
+            stored: stored.cloned(),
             new_columns: NewColumns::Add,
             columns: Vec::new(),
             schema: Arc::new(Schema::empty()),
@@ -181,7 +182,7 @@ impl<'a> Columns<'a> {
 
     /// Takes in the columns that the source names before it reads.
     pub(crate) fn expect(&mut self, incoming: &Schema, new_columns: NewColumns) -> Result<()> {
-        self.new_columns = if self.has_stored_rows { new_columns } else { NewColumns::Add };
+        self.new_columns = if self.stored.is_some() { new_columns } else { NewColumns::Add };
         self.take_in(incoming).map(drop)
     }
 
@@ -274,10 +275,25 @@ impl<'a> Columns<'a> {
 
     fn widen(&mut self, at: usize, arriving: &DataType) -> Result<bool> {
         let current = &self.columns[at].data_type;
-        match types::widen(current, arriving).filter(|wider| wider != current) {
+        let wider = match types::widen(current, arriving) {
+            Some(DataType::Float64) if self.outgrows_double(at) => types::widest_decimal(current),
+            wider => wider,
+        };
+        match wider.filter(|wider| wider != current) {
             Some(wider) => self.retype(at, wider).map(|()| true),
             None => Ok(false),
         }
+    }
+
+    /// Whether the column's stored numbers may have more digits than a double keeps.
+    fn outgrows_double(&self, at: usize) -> bool {
+        let stored = self.stored.as_ref().filter(|_| !self.columns[at].data_type.is_floating());
+        stored.filter(|stored| at < stored.schema().fields().len()).is_some_and(|stored| {
+            let bounds = stored.files().iter().map(|file| file.statistics(stored.schema()).columns.swap_remove(at));
+            let mut texts =
+                bounds.flat_map(|bounds| [bounds.min, bounds.max]).filter_map(|bound| value_text(&bound?, 0));
+            texts.any(|text| text.bytes().filter(u8::is_ascii_digit).count() > f64::DIGITS as usize)
+        })
     }
 
     /// Makes room for values of type `arriving` that did not fit, if the rules allow.

@@ -68,13 +68,14 @@ fn a_later_batch_may_be_wider_than_those_already_written() {
 }
 
 #[test]
-fn a_stored_value_that_widening_would_change_stops_the_load() {
-    let fixture = Fixture::keyed();
-    fixture.upsert(with_value(&[1], longs([9_007_199_254_740_995])));
-    let error = fixture.try_upsert(&[with_value(&[2], Arc::new(Float64Array::from(vec![1.5])))]).unwrap_err();
-    assert!(error.to_string().contains("9007199254740995"), "{error}");
-    assert_eq!(fixture.rows(), ["1,9007199254740995"]);
-    assert_eq!(fixture.paths("").iter().filter(|path| path.ends_with(".parquet")).count(), 1);
+fn a_fraction_makes_a_long_a_double_unless_that_would_change_a_stored_value() {
+    for (stored, widened) in [(7, "double"), (9_007_199_254_740_995, "decimal(38,19)")] {
+        let fixture = Fixture::keyed();
+        fixture.upsert(with_value(&[1], longs([stored])));
+        fixture.upsert(with_value(&[2], Arc::new(Float64Array::from(vec![1.5]))));
+        assert_eq!(fixture.types()[1], widened);
+        assert!(fixture.rows()[0].starts_with(&format!("1,{stored}.0")) && fixture.rows()[1].starts_with("2,1.5"));
+    }
 }
 
 #[test]
@@ -111,6 +112,7 @@ fn a_declared_type_never_widens_and_rewrites_the_table_if_all_values_fit() {
     fixture.upsert(pairs(&[(1, "1.5"), (2, "2.25")]));
     fixture.redefine("key = [\"id\"]\ncolumns = { value = \"decimal(3,1)\" }");
     assert!(fixture.try_upsert(&[]).unwrap_err().to_string().contains("2.25"));
+    assert_eq!(fixture.paths("").iter().filter(|path| path.ends_with(".parquet")).count(), 1);
     fixture.redefine("key = [\"id\"]\ncolumns = { value = \"decimal(3,2)\" }");
     fixture.try_upsert(&[]).unwrap();
     assert_eq!(fixture.rows(), ["1,1.50", "2,2.25"]);
