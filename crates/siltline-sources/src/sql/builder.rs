@@ -13,7 +13,7 @@ use siltline_change::cursor::watermark::{Mark, MarkKind, Zone};
 use super::{FIRST_DAY, FIRST_MICROS, LAST_DAY, LAST_MICROS};
 
 /// The integers that a double holds exactly lie within this.
-pub const EXACT_IN_DOUBLE: u64 = 1 << 53;
+const EXACT_IN_DOUBLE: u64 = 1 << 53;
 
 /// One value, borrowed from the driver's buffer.
 #[derive(Debug, Clone, Copy)]
@@ -43,7 +43,7 @@ impl Cell<'_> {
             Self::Bool(value) => value.to_string(),
             Self::Integer(number) | Self::Micros(number) => number.to_string(),
             Self::Scaled(number) => number.to_string(),
-            Self::Real(number) => format!("{number:?}"),
+            Self::Real(number) => number.to_string(),
             Self::Days(number) => number.to_string(),
             Self::Text(bytes) | Self::Bytes(bytes) => String::from_utf8_lossy(bytes).into_owned(),
         }
@@ -163,7 +163,7 @@ impl Builder {
                 values.append_value(number as f64)
             }
             (Self::Double(_), Cell::Integer(_)) => return None,
-            (Self::Decimal { .. }, Cell::Real(number)) => return self.parse(&number.to_string()),
+
             (_, Cell::Text(bytes)) => return self.parse(std::str::from_utf8(bytes).ok()?),
             (_, Cell::Bool(_) | Cell::Integer(_) | Cell::Real(_)) => return self.parse(&cell.show()),
             _ => return None,

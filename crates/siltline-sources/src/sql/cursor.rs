@@ -63,25 +63,24 @@ impl<'a> Planner<'a> {
         let by_value = incremental.strategy == Strategy::MaxValue;
         let named = incremental.column.as_deref().map(|name| cursor_column(&queries.columns, name)).transpose()?;
         let column = named.or_else(|| find(&queries.columns, update.compared_column()?)).map(|(_, column)| column);
-        let kind = match column {
-            Some(column) => session.dialect.cursor_kind(&mut *session.connection, column, &queries.full)?,
-            None => None,
-        };
-        let kind = match kind {
-            // SQLite keeps times as numbers too.
-            Some(MarkKind::Integer) if !by_value => session.dialect.has_one_writer().then_some(MarkKind::Timestamp),
-            // There a date column may hold times too, which matters only if its day is not read again.
-            Some(MarkKind::Timestamp) if incremental.cautious => {
-                column.and_then(|column| column.cursor_kind.filter(|kind| *kind == MarkKind::Date)).or(kind)
+        let unique = matches!((&object.key[..], column), ([key], Some(column)) if types::same_name(key, &column.name));
+        let mut kind = None;
+        if let Some(column) = column {
+            let found = session.dialect.cursor_kind(&mut *session.connection, column, &queries.full)?;
+            kind = match found {
+                // SQLite keeps times as numbers too.
+                Some(MarkKind::Integer) if !by_value => {
+                    (session.dialect.has_one_writer() && !unique).then_some(MarkKind::Timestamp)
+                }
+                // There a date column may hold times, which matters only if its day is not read again.
+                Some(MarkKind::Timestamp) if incremental.cautious && column.cursor_kind == Some(MarkKind::Date) => {
+                    column.cursor_kind
+                }
+                other => other,
+            };
+            if kind.is_none() && (named.is_some() || found.is_some()) {
+                return Err(unfit_column(incremental.strategy, column, found));
             }
-            other => other,
-        };
-        if let (None, Some((_, column))) = (kind, named) {
-            let wanted = if by_value { "a timestamp, date or integer" } else { "a timestamp or date" };
-            return Err(SourceError::Definition(format!(
-                "`{}` needs {wanted}, but the column `{}` is {}; choose another `column`, or cast it in the query",
-                incremental.strategy, column.name, column.source_type
-            )));
         }
         let column = column.filter(|_| kind.is_some());
         let kind = kind.unwrap_or(session.dialect.default_time_kind());
@@ -90,7 +89,7 @@ impl<'a> Planner<'a> {
             kind,
             zone: clock.zone,
             cautious: incremental.cautious,
-            unique: matches!((&object.key[..], column), ([key], Some(column)) if types::same_name(key, &column.name)),
+            unique,
             lookback: incremental.lookback.map(|lookback| match lookback {
                 siltline_project::Lookback::Number(count) => Lookback::Count(count.unsigned_abs()),
                 siltline_project::Lookback::Period(period) => Lookback::Time(clock.now - period.before(clock.now)),
@@ -246,6 +245,18 @@ impl Outlook {
         }
         (Cursor::Watermark(self.previous.advance(&seen, self.caution)), self.warnings)
     }
+}
+
+fn unfit_column(strategy: Strategy, column: &Column, kind: Option<MarkKind>) -> SourceError {
+    let wanted = if strategy == Strategy::MaxValue { "a timestamp, date or integer" } else { "a timestamp or date" };
+    let advice = match kind {
+        Some(_) => format!("set `strategy = \"max_value\"` and `column = {:?}`", column.name),
+        None => "choose another `column`, or cast it in the query".to_owned(),
+    };
+    SourceError::Definition(format!(
+        "`{strategy}` needs {wanted}, but the column `{}` is {}; {advice}",
+        column.name, column.source_type
+    ))
 }
 
 fn column_warnings(name: &str, seen: &Highest, cautious: bool) -> impl Iterator<Item = String> {

@@ -22,6 +22,7 @@ mod source;
 mod sqlite;
 mod stream;
 mod tls;
+mod widening;
 
 pub(crate) use database::Database;
 pub(crate) use discover::discover;

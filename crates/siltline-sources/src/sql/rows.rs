@@ -5,15 +5,15 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
 use arrow::compute::{cast, concat, filter_record_batch};
-use arrow::datatypes::{DataType, Int64Type, Schema};
+use arrow::datatypes::{DataType, Schema};
 use arrow::util::display::array_value_to_string;
 use siltline_change::cursor::watermark::{Highest, Mark, MarkKind, Zone};
 use siltline_change::parallel::lock;
 use siltline_change::{BadRow, Changes, Order, Origin, SourceError, types};
 
-use super::Result;
-use super::builder::{Builder, Cell, EXACT_IN_DOUBLE, Fit, is_zero_date};
+use super::builder::{Builder, Cell, Fit, is_zero_date};
 use super::connection::Column;
+use super::{Result, widening};
 
 const BATCH_ROWS: usize = 16 * 1024;
 const SHOWN_CHARACTERS: usize = 60;
@@ -68,11 +68,6 @@ impl Findings {
 
 pub fn rows_hold(count: u64) -> String {
     if count == 1 { "1 row holds".to_owned() } else { format!("{count} rows hold") }
-}
-
-/// For drivers that give numbers as text.
-fn is_fraction(text: &str) -> bool {
-    text.contains('.') && text.parse::<f64>().is_ok()
 }
 
 fn as_text_advice(column: &str) -> String {
@@ -187,25 +182,13 @@ impl Rows {
 
     /// Moves a loose column one step towards a type that holds `cell`, if there is a step left.
     fn widen(&mut self, index: usize, cell: Cell<'_>) -> Option<()> {
-        use DataType::*;
         let column = &mut self.columns[index];
-        let mut wider = match (&column.data_type, cell) {
-            (Null, Cell::Integer(_)) => Int64,
-            (Null | Int64 | Decimal128(..), Cell::Real(_)) | (Decimal128(..), Cell::Integer(_)) => Float64,
-            (Null, Cell::Bytes(_)) => Binary,
-            (Int64, Cell::Text(_)) if is_fraction(&cell.show()) => Float64,
-            (Null | Int64 | Float64 | Decimal128(..), _) => Utf8,
-            (Date32, _) => types::timestamp(),
-            _ => return None,
-        };
+        let wider = widening::next_type(&column.data_type, cell)?;
         let so_far = column.take().ok()?;
-        let is_inexact = |number: i64| number.unsigned_abs() > EXACT_IN_DOUBLE;
-        if so_far.as_primitive_opt::<Int64Type>().is_some_and(|numbers| numbers.iter().flatten().any(is_inexact)) {
-            wider = Utf8;
-        }
-        column.earlier = Some(cast(&so_far, &wider).ok()?);
-        column.builder = Builder::new(&wider, self.layout.zone, 0, 0);
-        column.data_type = wider;
+        let widened = widening::convert(&so_far, &wider);
+        column.earlier = Some(widened.clone().unwrap_or(so_far));
+        column.data_type = widened?.data_type().clone();
+        column.builder = Builder::new(&column.data_type, self.layout.zone, 0, 0);
         Some(())
     }
 

@@ -26,6 +26,10 @@ const GOODBYE: Duration = Duration::from_secs(1);
 /// The protocol's own limit, so that no row is too large for us.
 const LARGEST_PACKET: usize = 1 << 30;
 
+/// Asked to check only the chain, the driver overlooks an error whose text holds this word. rustls no
+/// longer writes it, but does repeat the name that it expected.
+const NAME_MISMATCH: &str = "NotValidForName";
+
 struct Native {
     /// `None` after a fault: dropping it is the only way to stop the rows that are on their way.
     connection: Option<Conn>,
@@ -83,6 +87,7 @@ fn ssl_options(tls: &Tls) -> Result<SslOpts> {
         .with_disable_built_in_roots(verifies)
         .with_danger_accept_invalid_certs(!verifies)
         .with_danger_skip_domain_validation(tls.mode != TlsMode::VerifyFull)
+        .with_danger_tls_hostname_override((tls.mode == TlsMode::VerifyCa).then_some(NAME_MISMATCH))
         .with_client_identity(identity))
 }
 

@@ -14,6 +14,7 @@ use odbc_api::parameter::VarCharArray;
 use odbc_api::{ConnectionOptions, Cursor, CursorRow, Error, Nullable, ResultSetMetadata};
 use siltline_change::SourceError;
 use siltline_change::parallel::lock;
+use siltline_change::placeholder::{Token, tokens};
 
 use super::Result;
 use super::builder::Cell;
@@ -105,7 +106,13 @@ fn fault(error: Error) -> SourceError {
 impl Odbc {
     fn execute(&self, sql: &str) -> Result<Option<impl Cursor + use<'_>>> {
         let timeout = self.patience.timeout.map(|timeout| timeout.as_secs().max(1) as usize);
-        self.connection.execute(sql, (), timeout).map_err(fault)
+        self.connection.execute(&self.for_driver(sql), (), timeout).map_err(fault)
+    }
+
+    /// Some drivers count a `?` in a comment as a parameter.
+    fn for_driver(&self, sql: &str) -> String {
+        let tokens = tokens(sql, self.dialect().syntax());
+        tokens.map(|(token, text)| if token == Token::Blank && text.contains('?') { " " } else { text }).collect()
     }
 }
 
@@ -172,7 +179,7 @@ impl Connection for Odbc {
     }
 
     fn describe(&mut self, sql: &str) -> Result<Vec<Column>> {
-        let mut statement = self.connection.prepare(sql).map_err(fault)?;
+        let mut statement = self.connection.prepare(&self.for_driver(sql)).map_err(fault)?;
         let numbers = 1..=statement.num_result_cols().map_err(fault)?.unsigned_abs();
         let columns = numbers.map(|number| types::column(&mut statement, number, self.product));
         let mut columns = columns.collect::<Result<Vec<_>, _>>().map_err(fault)?;

@@ -1,1 +1,76 @@
-//! Database sources.
+//! Database sources, against real servers.
+
+mod adventureworks;
+mod client;
+mod conformance;
+mod faults;
+mod late_commits;
+mod mysql;
+mod odbc;
+mod postgres;
+mod server;
+mod sqlite;
+mod stress;
+mod tls;
+
+use serde_json::Value;
+
+use crate::support::Project;
+
+/// A project whose source `db` is at `url`, with further `settings` of that source.
+fn project_at(url: &str, settings: &str, schema: &str) -> Project {
+    Project::new(&format!("[sources.db]\nurl = {url:?}\n{settings}\n"), schema)
+}
+
+/// A table that is read whole, with the key `id`.
+fn keyed(name: &str, settings: &str) -> String {
+    format!("[tables.{name}]\nsource = \"db\"\ntable = \"{name}\"\nkey = [\"id\"]\n{settings}\n")
+}
+
+fn keyless(name: &str, settings: &str) -> String {
+    format!("[tables.{name}]\nsource = \"db\"\ntable = \"{name}\"\n{settings}\n")
+}
+
+fn by_value(column: &str) -> String {
+    format!("incremental = {{ strategy = \"max_value\", column = \"{column}\" }}")
+}
+
+fn ids(project: &Project, table: &str) -> String {
+    project.rows(&format!("SELECT id FROM S.{table} ORDER BY id")).join(" ")
+}
+
+#[track_caller]
+fn assert_warns(report: &Value, words: &[&str]) {
+    let warnings = report["warnings"].as_array().unwrap();
+    let found = warnings.iter().any(|warning| words.iter().all(|word| warning.as_str().unwrap().contains(word)));
+    assert!(found, "no warning with {words:?} in {warnings:#?}");
+}
+
+/// Checks the stored type and value of each column of a table's one row, as `(name, type, text)`.
+#[track_caller]
+fn assert_columns(project: &Project, table: &str, expected: &[(&str, &str, &str)]) {
+    let parts =
+        expected.iter().map(|(name, ..)| format!("arrow_typeof({name}), coalesce(CAST({name} AS VARCHAR), 'NULL')"));
+    let row = parts.collect::<Vec<_>>().join(", ");
+    let output = project.rows(&format!("SELECT concat_ws('|', {row}) FROM {table}")).concat();
+    let output = output.trim_matches('"').replace("\"\"", "\"");
+    let fields: Vec<_> = output.split('|').collect();
+    let found = expected.iter().zip(fields.chunks(2)).map(|((name, ..), pair)| (*name, stored_name(pair[0]), pair[1]));
+    let wrong: Vec<_> =
+        found.zip(expected).filter(|(found, wanted)| (found.0, &*found.1, found.2) != **wanted).collect();
+    assert!(wrong.is_empty() && fields.len() == 2 * expected.len(), "(found, wanted): {wrong:#?}\n{output}");
+}
+
+fn stored_name(arrow: &str) -> String {
+    match arrow {
+        "Int32" => "int".into(),
+        "Int64" => "long".into(),
+        "Float32" => "float".into(),
+        "Float64" => "double".into(),
+        "Date32" => "date".into(),
+        _ if arrow.starts_with("Utf8") => "string".into(),
+        _ if arrow.starts_with("Binary") => "binary".into(),
+        _ if arrow.starts_with("Timestamp") => if arrow.contains("UTC") { "timestamp_tz" } else { "timestamp" }.into(),
+        _ => arrow.to_lowercase().replace("128", "").replace(' ', ""),
+    }
+}

@@ -1,0 +1,64 @@
+//! ODBC drivers: finding them, and what they would get wrong.
+
+use super::server::Db;
+use super::{assert_columns, ids, keyed, project_at};
+
+#[test]
+fn postgres_types_are_the_same_as_without_odbc() {
+    let db = Db::postgres().over_odbc();
+    super::postgres::types_are_exact(&db);
+
+    db.run("CREATE TABLE long AS SELECT 1 id, repeat('é', 100000) || E'\\n' AS body");
+    let project = db.project(&keyed("long", ""));
+    project.load("S.long");
+    assert_eq!(project.rows("SELECT length(body) FROM S.long"), ["100001"]);
+}
+
+#[test]
+fn mariadb_values_are_exact() {
+    let db = Db::mariadb().over_odbc();
+    db.run("CREATE TABLE typed (id BIGINT UNSIGNED, price DECIMAL(12,2), name TEXT, ratio DOUBLE, bytes BLOB, mark DATETIME(6))");
+    db.insert(
+        "typed",
+        &["18446744073709551615, -0.5, '日本 🦀', 0.30000000000000004, 'hi', '2024-06-09 12:00:00.000001'"],
+    );
+    let project = db.project(&keyed("typed", ""));
+    project.load("S.typed");
+    let expected = [
+        ("id", "decimal(20,0)", "18446744073709551615"),
+        ("price", "decimal(12,2)", "-0.50"),
+        ("name", "string", "日本 🦀"),
+        ("ratio", "double", "0.30000000000000004"),
+        ("bytes", "binary", "hi"),
+        ("mark", "timestamp", "2024-06-09T12:00:00.000001"),
+    ];
+    assert_columns(&project, "S.typed", &expected);
+}
+
+#[test]
+fn a_data_source_name_is_found() {
+    let db = Db::sqlite();
+    db.run("CREATE TABLE t (id INTEGER); INSERT INTO t VALUES (9007199254740995)");
+    let mut project = project_at("odbc:DSN=shop", "", &keyed("t", ""));
+    project.write("odbc.ini", format!("[shop]\nDriver = SQLite3\nDatabase = {}\n", db.path().display()));
+    project.set_env("ODBCINI", project.path("odbc.ini").display());
+    project.load("S.t");
+    assert_eq!(ids(&project, "t"), "9007199254740995");
+}
+
+#[test]
+fn a_missing_driver_is_named() {
+    for (url, words) in [
+        ("sqlserver://sa:hush-hush@127.0.0.1:1/shop", "msodbcsql18"),
+        ("oracle://scott:hush-hush@127.0.0.1:1/shop", "Instant Client"),
+        ("db2://db2inst1:hush-hush@127.0.0.1:1/shop", "Data Server Driver"),
+        ("odbc:Driver={Nope};PWD={hush-hush;}", "`Nope` is not installed"),
+        ("odbc:DSN=nope;PWD=hush-hush", "no ODBC data source `nope`"),
+    ] {
+        let mut project = project_at(url, "", &keyed("t", ""));
+        // Whatever this machine has installed stays out of sight.
+        project.set_env("ODBCSYSINI", project.path("").display());
+        let outcome = project.silt(&["load"]).fails(1, &[words]);
+        assert!(!format!("{outcome:?}").contains("hush-hush"));
+    }
+}
