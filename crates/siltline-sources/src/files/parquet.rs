@@ -1,5 +1,6 @@
-//! Parquet files, split by row group.
+//! Parquet files. Threads share a large one by rows.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
@@ -18,7 +19,7 @@ const FORMAT: &str = "Parquet";
 const WHOLE_FILE_BYTES: u64 = 4 << 20;
 const BATCH_BYTES: i64 = 8 << 20;
 /// Fewer rows are not worth a thread and a data file of their own.
-const LEAST_PIECE_ROWS: u64 = 25_000;
+const LEAST_PIECE_ROWS: usize = 25_000;
 
 pub fn open(input: &Input, mut file: RangedFile, pieces: usize) -> Result<Opened, SourceError> {
     if file.size() <= WHOLE_FILE_BYTES {
@@ -28,11 +29,19 @@ pub fn open(input: &Input, mut file: RangedFile, pieces: usize) -> Result<Opened
     let metadata = input.decode(FORMAT, || read_metadata(&file))?;
     let groups = metadata.metadata().row_groups();
     let batch_rows = groups.iter().map(rows_per_batch).min().unwrap_or(BATCH_ROWS);
+    let sizes = groups.iter().map(|group| group.num_rows().clamp(0, 1 << 40) as usize);
+    let ends: Vec<usize> = sizes.scan(0, |end, size| Some(*end + size).inspect(|next| *end = *next)).collect();
     let mut streams = Vec::new();
-    for (rows_before, piece) in split(groups, pieces) {
+    for rows in split(&ends, pieces) {
+        let (first, last) =
+            (ends.partition_point(|end| *end <= rows.start), ends.partition_point(|end| *end < rows.end));
+        let skipped = rows.start - first.checked_sub(1).map_or(0, |before| ends[before]);
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone());
-        let batches = input.decode(FORMAT, || builder.with_row_groups(piece).with_batch_size(batch_rows).build())?;
-        streams.push(input.typed_stream(FORMAT, batches, rows_before));
+        let mut builder = builder.with_row_groups((first..=last).collect()).with_batch_size(batch_rows);
+        if skipped > 0 || rows.end < ends[last] {
+            builder = builder.with_offset(skipped).with_limit(rows.len());
+        }
+        streams.push(input.typed_stream(FORMAT, input.decode(FORMAT, || builder.build())?, rows.start as u64));
     }
     Ok(Opened::new(Arc::clone(metadata.schema()), streams))
 }
@@ -78,19 +87,16 @@ fn rows_per_batch(group: &RowGroupMetaData) -> usize {
     (BATCH_BYTES / row_bytes.max(1)).clamp(1, BATCH_ROWS as i64) as usize
 }
 
-/// Runs of row groups with about as many rows each, and the number of rows before each run.
-fn split(groups: &[RowGroupMetaData], pieces: usize) -> Vec<(u64, Vec<usize>)> {
-    let rows = |group: &RowGroupMetaData| group.num_rows().clamp(0, 1 << 40) as u64;
-    let total: u64 = groups.iter().map(rows).sum();
-    let share = total.div_ceil(pieces as u64).max(LEAST_PIECE_ROWS);
-    let (mut runs, mut before): (Vec<(u64, Vec<usize>)>, u64) = (Vec::new(), 0);
-    for (index, group) in groups.iter().enumerate() {
-        let is_due = before + rows(group) / 2 >= runs.len() as u64 * share;
-        match runs.last_mut() {
-            Some((_, run)) if !is_due => run.push(index),
-            _ => runs.push((before, vec![index])),
-        }
-        before += rows(group);
-    }
-    runs
+/// Ranges of about as many rows each. They end with a row group where one ends nearby, as skipping
+/// into the middle of one costs some decoding.
+fn split(group_ends: &[usize], pieces: usize) -> Vec<Range<usize>> {
+    let total = group_ends.last().copied().unwrap_or(0);
+    let pieces = pieces.min(total / LEAST_PIECE_ROWS).max(1);
+    let share = total / pieces;
+    let cut = |piece: usize| {
+        let nearest = group_ends.iter().copied().min_by_key(|end| end.abs_diff(piece * share));
+        nearest.filter(|end| end.abs_diff(piece * share) <= share / 8).unwrap_or(piece * share)
+    };
+    let cuts: Vec<usize> = [0].into_iter().chain((1..pieces).map(cut)).chain([total]).collect();
+    cuts.windows(2).map(|pair| pair[0]..pair[1]).filter(|rows| !rows.is_empty()).collect()
 }

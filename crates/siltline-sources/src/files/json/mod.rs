@@ -46,16 +46,16 @@ struct Reader {
 impl Reader {
     fn next_changes(&mut self) -> Result<Option<Changes>, SourceError> {
         let (mut objects, mut lines, mut bytes) = (Objects::default(), Vec::new(), 0);
+        let mut damaged = Vec::new();
         while objects.rows < BATCH_ROWS
             && bytes < BATCH_BYTES
             && !objects.is_full()
             && let Some(record) = self.records.next()?
         {
             lines.push(record.line);
-            bytes += record.text.as_ref().map_or(0, |text| text.len());
-            match record.text {
-                Ok(text) => objects.push(text),
-                Err(reason) => objects.push_fault(reason),
+            bytes += record.text.len();
+            if !objects.push(record.text) {
+                damaged.push((!self.input.session.typing.has_excluded_columns()).then(|| record.text.to_owned()));
             }
         }
         if objects.rows == 0 {
@@ -76,7 +76,7 @@ impl Reader {
         for (target, (_, grid)) in targets.iter().zip(&objects.columns) {
             typed.push(target, grid.cells(), self.column(target, grid.cells(), 1)?);
         }
-        objects.faults.iter().for_each(|(row, reason)| typed.refuse(*row, reason.clone()));
+        objects.faults.iter().zip(damaged).for_each(|((row, reason), text)| typed.refuse(*row, reason.clone(), text));
 
         let (name, before) = (Arc::clone(&self.input.name), self.rows_before);
         self.rows_before += objects.rows as u64;
@@ -139,7 +139,7 @@ impl Reader {
         }
         for (row, cell) in cells.iter().enumerate() {
             match column.array.is_valid(row) {
-                true => objects.push(&String::from_utf8_lossy(cell.bytes)),
+                true => _ = objects.push(&String::from_utf8_lossy(cell.bytes)),
                 false => objects.push_null(),
             }
             if objects.is_too_wide() || objects.is_full() {

@@ -7,9 +7,8 @@ use encoding_rs::UTF_8;
 use serde_json::value::RawValue;
 use siltline_change::SourceError;
 
-use super::shred::{form_of, members};
+use super::shred::members;
 use crate::files::encoding::not_text;
-use crate::files::text::Form;
 use crate::files::window::{Window, count_lines};
 use crate::stores::read_error;
 
@@ -32,8 +31,7 @@ enum Place {
 
 pub struct Record<'a> {
     pub line: u64,
-    /// The error says what is wrong with its line.
-    pub text: Result<&'a str, String>,
+    pub text: &'a str,
 }
 
 pub struct Records {
@@ -113,10 +111,6 @@ impl Records {
         self.consume(length);
         let text = simdutf8::basic::from_utf8(self.window.consumed(length));
         let text = text.map_err(|_| not_text(&format!("{}, line {line}", self.name), UTF_8))?.trim_ascii_end();
-        let text = match form_of(text) {
-            Form::Object => Ok(text),
-            _ => Err("this is not a JSON object; each record has to be one, such as {\"id\": 1}".to_owned()),
-        };
         Ok(Some(Record { line, text }))
     }
 

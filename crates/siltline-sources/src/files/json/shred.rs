@@ -44,7 +44,7 @@ pub fn members(object: &str) -> serde_json::Result<Members<'_>> {
     parser.end().map(|()| members)
 }
 
-pub fn form_of(value: &str) -> Form {
+fn form_of(value: &str) -> Form {
     match value.as_bytes().first() {
         Some(b'{') => Form::Object,
         Some(b'[') => Form::List,
@@ -84,19 +84,19 @@ impl Objects {
         self.rows += 1;
     }
 
-    pub fn push_fault(&mut self, reason: String) {
-        self.faults.push((self.rows, reason));
+    /// Tells whether the object could be taken apart.
+    pub fn push(&mut self, object: &str) -> bool {
+        let fault = self.take_apart(object).err().map(|reason| (self.rows, reason));
+        let is_sound = fault.is_none();
+        self.faults.extend(fault);
         self.rows += 1;
-    }
-
-    pub fn push(&mut self, object: &str) {
-        match self.take_apart(object) {
-            Ok(()) => self.rows += 1,
-            Err(reason) => self.push_fault(reason),
-        }
+        is_sound
     }
 
     fn take_apart(&mut self, object: &str) -> Result<(), String> {
+        if form_of(object) != Form::Object {
+            return Err("this is not a JSON object; each record has to be one, such as {\"id\": 1}".to_owned());
+        }
         let mut likely = 0;
         for (name, value) in members(object).map_err(|error| not_json(&complaint(&error)))? {
             let at = match self.columns.get(likely) {

@@ -24,6 +24,8 @@ pub struct Typed<'a> {
     shown: Vec<(&'a str, Cells<'a>)>,
     /// By row, its first fault: the column, if it is one column's, and the reason.
     faults: BTreeMap<usize, (Option<String>, String)>,
+    /// The text of rows that could not be taken apart into cells.
+    texts: BTreeMap<usize, String>,
 }
 
 impl<'a> Typed<'a> {
@@ -38,7 +40,8 @@ impl<'a> Typed<'a> {
         }
     }
 
-    pub fn refuse(&mut self, row: usize, reason: String) {
+    pub fn refuse(&mut self, row: usize, reason: String, text: Option<String>) {
+        self.texts.extend(text.map(|text| (row, text)));
         self.faults.insert(row, (None, reason));
     }
 
@@ -56,7 +59,10 @@ impl<'a> Typed<'a> {
         let good: Vec<usize> = (0..rows).filter(is_good).collect();
         let mask = BooleanArray::from((0..rows).map(|row| is_good(&row)).collect::<Vec<_>>());
         let bad_rows = self.faults.into_iter().map(|(row, (column, reason))| {
-            let values = self.shown.iter().map(|(name, cells)| named_value(name, cells.get(row))).collect();
+            let values = match self.texts.get(&row) {
+                Some(text) => vec![("record".to_owned(), Some(text.clone()))],
+                None => self.shown.iter().map(|(name, cells)| named_value(name, cells.get(row))).collect(),
+            };
             BadRow { location: origin.of(row), column, reason, values }
         });
         let bad_rows = bad_rows.collect();

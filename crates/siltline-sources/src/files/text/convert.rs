@@ -178,7 +178,7 @@ impl Converter<'_> {
     fn double(&self, cell: Cell<'_>) -> Option<f64> {
         match self.number(cell) {
             Some(number) if self.is_rounded(number) => number.nearest_double(),
-            Some(number) => number.double(),
+            Some(number) => number.double().or_else(|| number.overprinted_double().filter(|_| self.is_lenient())),
             None => non_finite(cell.trimmed()),
         }
     }

@@ -1,5 +1,6 @@
 //! Finds the table in a CSV file or a sheet: what stands above it, its header and its columns.
 
+use std::cmp::Ordering;
 use std::collections::HashSet;
 
 use siltline_change::SourceError;
@@ -7,13 +8,16 @@ use siltline_change::SourceError;
 use super::cells::Span;
 use super::moment::Meanings;
 use super::number::{Mark, Number};
-use crate::files::notes::Notes;
+use super::reading::is_usual_marker;
+use crate::files::notes::{Notes, some_of};
 
 /// How many filled rows the layout is told from.
 pub const LAYOUT_ROWS: usize = 100;
 pub const MAX_COLUMNS: usize = 20_000;
 /// How many rows below a possible header show whether its columns are typed.
 const ROWS_COMPARED: usize = 5;
+/// How far down a header may stand if the notes above it are as wide as it is.
+const NOTE_ROWS: usize = 10;
 
 /// A row that is not blank.
 #[derive(Debug, Clone, Default)]
@@ -32,6 +36,8 @@ enum Kind {
     Year,
     Number,
     Moment,
+    /// Such as `NA`.
+    Marker,
 }
 
 impl Row {
@@ -47,6 +53,8 @@ impl Row {
             Kind::Number
         } else if Meanings::of(cell.as_bytes()).any().is_some() {
             Kind::Moment
+        } else if is_usual_marker(cell.as_bytes()) {
+            Kind::Marker
         } else {
             Kind::Word
         })
@@ -64,7 +72,7 @@ impl Row {
 
 /// The kind of a column's first values, if they are all numbers or all moments.
 fn typed_kind(rows: &[Row], column: usize) -> Option<Kind> {
-    let kinds = rows.iter().take(ROWS_COMPARED).filter_map(|row| row.kind(column));
+    let kinds = rows.iter().take(ROWS_COMPARED).filter_map(|row| row.kind(column)).filter(|kind| *kind != Kind::Marker);
     let mut kinds = kinds.map(|kind| if kind == Kind::Year { Kind::Number } else { kind });
     let first = kinds.next().filter(|kind| *kind != Kind::Word)?;
     kinds.all(|kind| kind == first).then_some(first)
@@ -91,28 +99,27 @@ impl LayoutRules<'_> {
             return 0;
         }
         let (mut first, mut most_filled) = (0, rows[0].filled());
+        let mut is_known = self.expected(&rows[0]) > 0;
         for (at, row) in rows.iter().enumerate().skip(1) {
             let (filled, above) = (row.filled(), &rows[first]);
             let is_comment = above.cells.first().is_some_and(|cell| cell.starts_with('#'));
-            let is_fuller = filled > most_filled && row.could_be_header();
-            let is_convincing = || {
-                (is_comment && above.cells.len() != row.cells.len())
-                    || (row.after_blank && above.filled() * 2 <= filled)
-                    || (above.filled() == 1 && filled > 2)
-                    || (heads_typed_column(&rows[at..]) && !heads_typed_column(&rows[first..at]))
-                    || self.expected(row) > self.expected(above)
+            let is_first_typed = || heads_typed_column(&rows[at..]) && !heads_typed_column(&rows[first..at]);
+            let displaces = match filled.cmp(&most_filled) {
+                Ordering::Greater => {
+                    (is_comment && above.cells.len() != row.cells.len())
+                        || (row.after_blank && above.filled() * 2 <= filled)
+                        || (above.filled() == 1 && filled > 2)
+                        || is_first_typed()
+                        || self.expected(row) > self.expected(above)
+                }
+                // Notes such as `Exported,today` may have as many cells as the table.
+                Ordering::Equal if !is_known && at < NOTE_ROWS => {
+                    self.expected(row) > 0 || ((row.after_blank || is_comment) && is_first_typed())
+                }
+                _ => false,
             };
-            // A row with as many cells displaces only one that is set apart, such as `Exported,today`.
-            let follows_notes = || {
-                filled == most_filled
-                    && row.could_be_header()
-                    && (row.after_blank || is_comment)
-                    && self.expected(above) == 0
-                    && heads_typed_column(&rows[at..])
-                    && !heads_typed_column(&rows[first..at])
-            };
-            if (is_fuller && is_convincing()) || follows_notes() {
-                first = at;
+            if displaces && row.could_be_header() {
+                (first, is_known) = (at, self.expected(row) > 0);
             }
             most_filled = most_filled.max(filled);
         }
@@ -221,7 +228,7 @@ fn distinct_names(written: &[String], file: &str, notes: &Notes) -> Vec<String> 
         *name = new;
     }
     if !renamed.is_empty() {
-        notes.add("names", file, crate::files::notes::some_of(&renamed, "; "));
+        notes.add("names", file, some_of(&renamed, "; "));
     }
     names
 }

@@ -167,11 +167,14 @@ impl Number {
         if self.mantissa < 10_u128.pow(DOUBLE_DIGITS) && !value.is_subnormal() {
             return Some(value);
         }
-        let digits = digit_count(self.reduced().0);
-        let prints_so = digits <= DOUBLE_PRINTED_DIGITS
-            && (self.is_spelled(lexical_core::write(value, &mut [0; lexical_core::BUFFER_SIZE]))
-                || self.is_spelled(format!("{value:.*e}", digits.saturating_sub(1) as usize).as_bytes()));
-        prints_so.then_some(value)
+        self.is_spelled(lexical_core::write(value, &mut [0; lexical_core::BUFFER_SIZE])).then_some(value)
+    }
+
+    /// The double that a program printed with more digits than it needs, as in `0.10000000000000001`.
+    pub fn overprinted_double(self) -> Option<f64> {
+        let (value, digits) = (self.nearest_double()?, digit_count(self.reduced().0));
+        let printed = format!("{value:.*e}", digits.saturating_sub(1) as usize);
+        (self.fractional && digits <= DOUBLE_PRINTED_DIGITS && self.is_spelled(printed.as_bytes())).then_some(value)
     }
 
     pub fn float(self) -> Option<f32> {

@@ -12,6 +12,10 @@ use super::pattern::TimePattern;
 
 const NULL_MARKERS: [&str; 8] = ["NA", "N/A", "#N/A", "<NA>", "NULL", "(null)", "None", "\\N"];
 
+pub fn is_usual_marker(text: &[u8]) -> bool {
+    NULL_MARKERS.iter().any(|marker| text.eq_ignore_ascii_case(marker.as_bytes()))
+}
+
 /// What the settings say about how values are written.
 #[derive(Debug, Clone)]
 pub struct Spelling {
@@ -36,8 +40,7 @@ impl Spelling {
 
     /// Whether a trimmed text stands for NULL among numbers, dates or booleans.
     pub fn is_marker(&self, text: &[u8]) -> bool {
-        text.is_empty()
-            || (self.nulls.is_empty() && NULL_MARKERS.iter().any(|marker| text.eq_ignore_ascii_case(marker.as_bytes())))
+        text.is_empty() || (self.nulls.is_empty() && is_usual_marker(text))
     }
 
     pub fn meanings(&self, text: &[u8]) -> Meanings {

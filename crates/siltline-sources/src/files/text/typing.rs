@@ -168,6 +168,10 @@ impl Typing {
         target.fixed.is_some() || target.is_key || target.excluded
     }
 
+    pub fn has_excluded_columns(&self) -> bool {
+        !self.object.exclude.is_empty()
+    }
+
     /// `name` is what messages call the file.
     pub fn file(self: &Arc<Self>, name: Arc<str>, habit: Habit, notes: &Arc<Notes>) -> FileTyping {
         let state = lock(&self.state).surprising.get(&*name).cloned().unwrap_or_default();

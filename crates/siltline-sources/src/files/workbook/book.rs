@@ -77,14 +77,11 @@ impl<'a> Book<'a> {
     }
 
     pub fn is_empty(&mut self, sheet: &str) -> Result<bool, SourceError> {
-        Ok(self.read_until(sheet, |filled| !filled.places.is_empty())?.places.is_empty())
+        Ok(self.read_until(sheet, |filled| filled.count() > 0)?.count() == 0)
     }
 
     pub fn read(&mut self, sheet: &str) -> Result<Filled, SourceError> {
-        let is_too_large = |filled: &Filled| {
-            filled.places.len() + filled.errors.len() + filled.uncalculated.len() > MAX_CELLS
-                || filled.grid.data.len() > MAX_TEXT_BYTES
-        };
+        let is_too_large = |filled: &Filled| filled.count() > MAX_CELLS || filled.grid.data.len() > MAX_TEXT_BYTES;
         let mut filled = self.read_until(sheet, is_too_large)?;
         if is_too_large(&filled) {
             return Err(too_large(self.input, "has a sheet with more than 30 million cells or 500 MB of text"));
@@ -142,6 +139,10 @@ fn too_large(input: &Input, what: &str) -> SourceError {
 }
 
 impl Filled {
+    fn count(&self) -> usize {
+        self.places.len() + self.errors.len() + self.uncalculated.len()
+    }
+
     fn push(&mut self, place: (u32, u32), value: &Data) {
         match value {
             Data::Empty => return,

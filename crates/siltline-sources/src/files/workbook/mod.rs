@@ -100,8 +100,12 @@ pub fn open(input: &Input, file: RangedFile) -> Result<Option<Opened>, SourceErr
     let skipped = session.csv.skip_rows.unwrap_or(0);
     let mut rows = filled_rows(&filled);
     rows.retain(|row| filled.places[row.start].0 as usize >= skipped);
-    if rows.is_empty() {
+    if rows.is_empty() && filled.errors.is_empty() && filled.uncalculated.is_empty() {
         return Ok(None);
+    } else if rows.is_empty() {
+        return Err(SourceError::Input(format!(
+            "{name} has no values: its cells show an error or have formulas without a result; correct and save it"
+        )));
     }
     let expects = |column: &str| session.typing.expects(column);
     let layout =

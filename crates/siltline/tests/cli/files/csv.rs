@@ -1,0 +1,165 @@
+//! CSV as people and programs save it.
+
+use super::*;
+
+const CLEAN: &str = "id,name,price,day\n1,Müller,1234.5,2024-01-31\n2,\"Café, \"\"Zoë\"\"\",0.25,2024-02-01\n3,,7,\n";
+const CLEAN_ROWS: [&str; 3] = ["1,Müller,1234.5,2024-01-31", "2,\"Café, \"\"Zoë\"\"\",0.25,2024-02-01", "3,,7.0,"];
+
+fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(to_bytes).collect()
+}
+
+fn saved_forms() -> Vec<(&'static str, Vec<u8>)> {
+    let separated = |by: &str| CLEAN.replace(", ", "\0").replace(',', by).replace('\0', ", ");
+    let german = "id;name;price;day\n1;Müller;1.234,5;31.01.2024\n2;\"Café, \"\"Zoë\"\"\";0,25;01.02.2024\n3;;7;\n";
+    let all_quoted = "\"id\",\"name\",\"price\",\"day\"\n\"1\",\"Müller\",\"1,234.5\",\"1/31/2024\"\n\
+        \"2\",\"Café, \"\"Zoë\"\"\",\"0.25\",\"2/1/2024\"\n\"3\",\"\",\"7\",\"\"\n";
+    let texts = [
+        ("clean", CLEAN.to_owned()),
+        ("byte-order mark", format!("\u{feff}{CLEAN}")),
+        ("CRLF", CLEAN.replace('\n', "\r\n")),
+        ("CR", CLEAN.replace('\n', "\r")),
+        ("no last line break", CLEAN.trim_end().to_owned()),
+        ("tabs", separated("\t")),
+        ("pipes", separated("|")),
+        ("double pipes", separated("||")),
+        ("spaces after commas", separated(", ")),
+        ("decimal commas", german.to_owned()),
+        ("sep line", format!("sep=;\r\n{german}")),
+        ("title rows", format!("Sales report,,,\n\n{CLEAN}")),
+        ("comments", format!("# Exported: 2024-03-01\n# Source: shop\n{CLEAN}")),
+        ("group header", format!("Product,,Sale,\n{CLEAN}")),
+        ("blank rows", CLEAN.replace("\n2", "\n\n  \n,,,\n2") + "\n,,,\n\u{1a}"),
+        ("trailing separator", CLEAN.replace('\n', ",\n")),
+        ("empty first column", format!(",{}", CLEAN.trim_end().replace('\n', "\n,"))),
+        ("spaces in the header", CLEAN.replace("id,name,", " id ,name ,")),
+        ("everything quoted", all_quoted.to_owned()),
+        ("backslashes", CLEAN.replace("\"\"Zoë\"\"", "\\\"Zoë\\\"")),
+    ];
+    let mut forms: Vec<_> = texts.into_iter().map(|(name, text)| (name, text.into_bytes())).collect();
+    forms.push(("UTF-16", utf16(&format!("\u{feff}{}", separated("\t")), u16::to_le_bytes)));
+    forms.push(("UTF-16 without a mark", utf16(CLEAN, u16::to_be_bytes)));
+    forms.push(("Windows-1252", CLEAN.chars().map(|character| character as u8).collect()));
+    forms
+}
+
+#[test]
+fn every_saved_form_reads_as_the_clean_file_in_full_and_as_an_update() {
+    let forms = saved_forms();
+    let definition = |at: usize| {
+        format!(
+            "[tables.full{at}]\nsource = \"files\"\npath = \"{at}.csv\"\nkey = [\"id\"]\n\
+             [tables.update{at}]\nsource = \"files\"\npath = \"old.csv\"\nkey = [\"id\"]\n\
+             incremental = {{ update_file = \"{at}.csv\" }}\n"
+        )
+    };
+    let project = Project::with_files(&(0..forms.len()).map(definition).collect::<String>());
+    project.write("data/old.csv", "id,name,price,day\n1,old,0.5,2020-01-01\n");
+    forms.iter().enumerate().for_each(|(at, (_, content))| project.write(&format!("data/{at}.csv"), content));
+    project.silt(&["load"]).ok();
+    project.silt(&["load"]).ok();
+    for (at, (form, _)) in forms.iter().enumerate() {
+        let query = format!("SELECT * FROM S.full{at} UNION ALL SELECT * FROM S.update{at} ORDER BY id");
+        assert_eq!(project.rows(&query), CLEAN_ROWS.map(|row| [row, row]).concat(), "{form}");
+    }
+}
+
+#[test]
+fn quoted_line_breaks_stay_in_their_value_and_count_as_lines() {
+    let project = loaded("a.csv", "id,note\r\n1,\"one\r\ntwo\"\r\n2,\"\"\r\n3,\r\n", "");
+    let query = "SELECT id, replace(note, chr(13) || chr(10), '+'), note IS NULL FROM S.t ORDER BY id";
+    assert_eq!(project.rows(query), ["1,one+two,false", "2,\"\",false", "3,,true"]);
+    project.write("data/a.csv", "id,note\n1,\"one\ntwo\"\n2,b,extra\n");
+    try_load(&project).fails(1, &["data/a.csv, line 4", "3 fields"]);
+}
+
+#[test]
+fn headers_that_are_repeated_or_empty_get_distinct_names() {
+    let project = file("a.csv", "id,a,A,,a_2\n1,p,q,r,s\n", "");
+    try_load(&project).ok().says(&["`A` heads more than one column", "column 4 has no name"]);
+    assert_eq!(columns(&project), "id long, a string, A_3 string, column_4 string, a_2 string");
+    assert_eq!(rows(&project), ["1,p,q,r,s"]);
+}
+
+#[test]
+fn a_first_row_of_values_is_not_taken_for_a_header() {
+    let content = "1,Ann,2.5\n2,Bob,3.5\n";
+    try_load(&file("a.csv", content, "")).fails(1, &["line 1", "header = false"]);
+    let project = loaded("a.csv", content, "csv = { header = false }");
+    assert_eq!(columns(&project), "column_1 long, column_2 string, column_3 double");
+    assert_eq!(rows(&project), ["1,Ann,2.5", "2,Bob,3.5"]);
+    assert_eq!(columns(&loaded("a.csv", "land,2019,2020\nPeru,1,2\n", "")), "land string, 2019 long, 2020 long");
+}
+
+#[test]
+fn a_header_is_told_from_notes_above_it_and_words_below_it() {
+    let project = loaded("a.csv", "Report, March\nid,name\na,Ann\n", "key = [\"id\"]");
+    assert_eq!(rows(&project), ["a,Ann"]);
+    let project = loaded("a.csv", ",name,score\nfirst,Ann,NA\nsecond,Bob,5\n", "");
+    assert_eq!(rows(&project), ["first,Ann,", "second,Bob,5"]);
+}
+
+#[test]
+fn settings_override_what_is_detected() {
+    let settings = "csv = { delimiter = \"<>\", encoding = \"windows-1251\", skip_rows = 2, decimal = \",\", \
+                    date_format = \"dd/MM/yyyy\", null = [\"-\", \"-999\"] }";
+    let content =
+        b"a<>b<>c<>d<>e\n\"stray\nid<>name<>price<>day<>rank\n1<>\xdf<>1.234<>01/02/2024<>-999\n2<>-<>1,5<>-<>4\n";
+    assert_eq!(rows(&loaded("a.txt", content, settings)), ["1,Я,1234.0,2024-02-01,", "2,,1.5,,4"]);
+    try_load(&file("a.csv", "id\n1\n", "csv = { encoding = \"klingon\" }")).says(&["`klingon` is no known encoding"]);
+}
+
+#[test]
+fn compressed_files_are_unpacked_and_a_cut_one_is_refused() {
+    let project = table("in", "key = [\"id\"]");
+    let script = "import gzip, pyarrow\nos.mkdir('in')\n\
+        open('in/a.csv.gz', 'wb').write(gzip.compress(b'id,v\\n1,a\\n') + gzip.compress(b'2,b\\n'))\n\
+        open('in/b.tsv.zst', 'wb').write(pyarrow.compress(b'id\\tv\\n3\\tc\\n', 'zstd', asbytes=True))\n\
+        open('in/c.jsonl.gz', 'wb').write(gzip.compress(b'{\"id\": 4, \"v\": \"d\"}'))";
+    make_files(&project, script);
+    project.load("S.t");
+    assert_eq!(rows(&project), ["1,a", "2,b", "3,c", "4,d"]);
+    let packed = std::fs::read(project.path("data/in/a.csv.gz")).unwrap();
+    project.write("data/in/a.csv.gz", &packed[..packed.len() - 6]);
+    try_load(&project).fails(1, &["data/in/a.csv.gz"]);
+    assert_eq!(rows(&project).len(), 4);
+}
+
+#[test]
+fn damaged_files_are_refused_with_their_line() {
+    let cases: [(&[u8], &[&str]); 7] = [
+        (b"id,v\n1,a\n2,\"b\n3,c\n", &["line 3", "never closed"]),
+        (b"id,v,w\n1,a,x\n2,b", &["line 3", "2 fields", "cut short"]),
+        (b"id,v\n1,a\n2,\"say \"hi\" now\"\n", &["line 3", "written twice"]),
+        (b"id,v\n1,\xc3\xa4\xc3\xb6\xc3\xbc\n2,\xff\n", &["line 3", "not UTF-8"]),
+        (b"<!DOCTYPE html>\n<html>Sign in</html>\n", &["web page"]),
+        (b"", &["empty"]),
+        (b"\n  \n", &["empty"]),
+    ];
+    let project = loaded("a.csv", "id,v\n9,kept\n", "");
+    for (content, words) in cases {
+        project.write("data/a.csv", content);
+        try_load(&project).fails(1, &["data/a.csv"]).says(words);
+    }
+    assert_eq!(rows(&project), ["9,kept"]);
+}
+
+#[test]
+fn stated_limits_give_a_refusal() {
+    let wide = (0..20_001).map(|at| format!("c{at}")).collect::<Vec<_>>().join(",");
+    try_load(&file("a.csv", wide, "")).fails(1, &["columns", "20000"]);
+    let long = format!("id,v\n1,a\n2,\"{}", "x".repeat(34 << 20));
+    try_load(&file("a.csv", long, "")).fails(1, &["line 3"]);
+}
+
+#[test]
+fn bad_rows_can_be_set_aside_without_their_excluded_values() {
+    let settings = "key = [\"id\"]\ncolumns = { n = \"int\" }\nexclude = [\"secret\"]\non_bad_row = \"reject\"";
+    let project = file("a.csv", "id,n,secret\n1,5,s3cr3t\n2,five,s3cr3t\n3,s3cr3t\n,7,s3cr3t\n5,8,s3cr3t\n", settings);
+    assert_eq!(project.load("S.t")["rows"]["rejected"], 3);
+    assert_eq!(rows(&project), ["1,5", "5,8"]);
+    let rejected = project.files_under("warehouse/tables/S/t/_rejected");
+    let rejected: String = rejected.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    assert!(["line 3", "five", "line 4", "line 5"].iter().all(|word| rejected.contains(word)), "{rejected}");
+    assert!(!rejected.contains("s3cr3t"), "{rejected}");
+}

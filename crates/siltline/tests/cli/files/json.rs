@@ -1,0 +1,59 @@
+//! JSON and JSON Lines.
+
+use super::*;
+
+#[test]
+fn arrays_lines_and_envelopes_give_the_same_rows() {
+    let (one, two) = (r#"{"id": 1, "v": "\u00e9", "zip": "123"}"#, r#"{"zip": "456", "id": 2, "v": null}"#);
+    let forms = [
+        ("a.json", format!("\u{feff}[\r\n  {one},\r\n  {two}\r\n]")),
+        ("a.jsonl", format!("{one}\n\n{two}")),
+        ("a.json", format!("{one}{two}")),
+        ("a.jsonl", format!("[{one},{two}]")),
+        ("a.json", format!("{{\"count\": 2, \"data\": [{one}, {two}], \"next\": null}}")),
+    ];
+    for (name, content) in forms {
+        let project = loaded(name, &content, "");
+        assert_eq!(columns(&project), "id long, v string, zip string", "{content}");
+        assert_eq!(rows(&project), ["1,é,123", "2,,456"], "{content}");
+    }
+}
+
+#[test]
+fn a_document_with_a_list_of_its_own_is_one_row() {
+    let project = loaded("a.json", r#"{"order": 7, "items": [{"sku": "a"}, {"sku": "b"}]}"#, "");
+    assert_eq!(project.rows("SELECT \"order\", items[2]['sku'] FROM S.t"), ["7,b"]);
+}
+
+#[test]
+fn nested_values_are_kept_and_may_grow() {
+    let content = "{\"id\": 1, \"tags\": [1, 2], \"at\": {\"day\": \"2024-01-31\"}, \"any\": [1]}\n\
+                   {\"id\": 2, \"tags\": [], \"at\": null, \"any\": \"x\"}\n";
+    let project = loaded("a.jsonl", content, "key = [\"id\"]\nincremental = { update_file = \"u.jsonl\" }");
+    assert_eq!(columns(&project), "id long, tags array, at struct, any string");
+    project.write("data/u.jsonl", "{\"id\": 3, \"tags\": [1.5], \"at\": {\"city\": \"Lima\"}, \"any\": {\"a\": 1}}\n");
+    project.load("S.t");
+    let query = "SELECT id, tags[1], \"at\"['day'], \"at\"['city'], length(\"any\") FROM S.t ORDER BY id";
+    assert_eq!(project.rows(query), ["1,1.0,2024-01-31,,3", "2,,,,1", "3,1.5,,Lima,8"]);
+    project.write("data/u.jsonl", "\n{\"id\": 4, \"tags\": [1, \"two\"]}\n");
+    try_load(&project).fails(1, &["data/u.jsonl, line 2", "`tags`", "`two`"]);
+}
+
+#[test]
+fn a_damaged_line_is_a_bad_row_and_a_damaged_array_an_error() {
+    let content = "{\"id\": 1}\n{\"id\": 2\n7\n{\"id\": 3, \"id\": 4}\n{\"id\": 5}\n";
+    try_load(&file("a.jsonl", content, "")).fails(1, &["data/a.jsonl, line 2", "not valid JSON"]);
+    let project = loaded("a.jsonl", content, "on_bad_row = \"reject\"");
+    assert_eq!(rows(&project), ["1", "5"]);
+    let rejected = std::fs::read_to_string(&project.files_under("warehouse/tables/S/t/_rejected")[0]).unwrap();
+    assert!(rejected.contains(r#"{\"id\": 2"#), "{rejected}");
+    try_load(&file("a.json", "[\n{\"id\": 1},\n{\"id\": 2}", "")).fails(1, &["data/a.json, line 3", "cut short"]);
+}
+
+#[test]
+fn deep_nesting_is_refused_unless_it_is_kept_as_text() {
+    let content = format!("{{\"id\": 1, \"deep\": {}{}}}", "[".repeat(5_000), "]".repeat(5_000));
+    try_load(&file("a.json", &content, "")).fails(1, &["32 levels", "`string`"]);
+    let project = loaded("a.json", &content, "columns = { deep = \"string\" }");
+    assert_eq!(project.rows("SELECT length(deep) FROM S.t"), ["10000"]);
+}
