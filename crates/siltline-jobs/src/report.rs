@@ -136,6 +136,19 @@ impl Report {
         Some((self.finished_at? - self.started_at?).as_seconds_f64())
     }
 
+    /// Removes everything that may quote a row of this object.
+    pub(crate) fn scrub(&mut self, name: &str) {
+        let erase = |message: &mut String| *message = "(erased by a purge)".to_owned();
+        self.warnings.iter_mut().chain(&mut self.error).filter(|message| message.contains(name)).for_each(erase);
+        for object in self.objects.iter_mut().filter(|object| object.name == name) {
+            object.cursor = None;
+            object.warnings.iter_mut().chain(&mut object.error).for_each(erase);
+            if let Some(differences) = &mut object.differences {
+                differences.samples = Default::default();
+            }
+        }
+    }
+
     /// Ends a job that did not get through its objects.
     pub(crate) fn abandon(&mut self, status: JobStatus, why: String) {
         for object in &mut self.objects {
@@ -179,16 +192,6 @@ pub struct ObjectReport {
 impl ObjectReport {
     pub fn seconds(&self) -> f64 {
         self.stages.iter().fold(0.0, |total, stage| total + stage.seconds)
-    }
-
-    /// Removes everything that may quote a row.
-    pub(crate) fn scrub(&mut self) {
-        const ERASED: &str = "(erased by a purge)";
-        self.cursor = None;
-        self.warnings.iter_mut().chain(&mut self.error).for_each(|message| *message = ERASED.to_owned());
-        if let Some(differences) = &mut self.differences {
-            differences.samples = Default::default();
-        }
     }
 }
 

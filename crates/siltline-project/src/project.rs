@@ -153,6 +153,11 @@ pub(crate) fn find_object<'a, T>(
     wanted: &str,
     home: Option<&str>,
 ) -> Result<&'a T, String> {
+    // Most names are spelled exactly, and a project may have hundreds to find at every start.
+    let is_exact = |name: &ObjectName| wanted.split_once('.') == Some((&name.schema, &name.object));
+    if let Some(exact) = items.clone().find(|item| is_exact(name_of(item))) {
+        return Ok(exact);
+    }
     let full_name = match home {
         _ if wanted.contains('.') => wanted.to_owned(),
         Some(schema) => format!("{schema}.{wanted}"),

@@ -163,8 +163,8 @@ fn scrub(connection: &mut Connection, object: &str) -> Result<()> {
     connection.pragma_update(None, "secure_delete", true)?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let statement = "SELECT id, report FROM jobs WHERE instr(report, ?1)";
-    for mut report in reports(&transaction, statement, [serde_json::to_string(object)?])? {
-        report.objects.iter_mut().filter(|entry| entry.name == object).for_each(|entry| entry.scrub());
+    for mut report in reports(&transaction, statement, [object])? {
+        report.scrub(object);
         let parameters = params![report.job as i64, serde_json::to_string(&report)?];
         transaction.execute("UPDATE jobs SET report = ?2 WHERE id = ?1", parameters)?;
     }

@@ -3,7 +3,7 @@
 use super::{Section, tables};
 use crate::document::read_text;
 use crate::project::find_object;
-use crate::written::{Entries, PurgeSection, SchemaFile, Shared, ViewSection};
+use crate::written::{Entries, PurgeSection, SchemaFile, Shared, ViewSection, ViewStrategy};
 use crate::{
     ColumnPair, Exclusion, Formula, Incremental, Join, Object, ObjectKind, ObjectName, Problem, Project, Purge, Schema,
     Script, Strategy, ViewDefinition, Window, same_name,
@@ -76,11 +76,10 @@ impl Resolver<'_> {
         let shared = view.take_shared();
         let script = self.script(view.script, view.script_file, &[], section);
         let incremental = view.incremental.map(|written| {
-            let strategy = written.strategy.unwrap_or(Strategy::LastTransformTime);
-            if !matches!(strategy, Strategy::LastTransformTime | Strategy::MaxValue) {
-                section
-                    .report(&["incremental", "strategy"], "a view's strategy is `last_transform_time` or `max_value`");
-            }
+            let strategy = match written.strategy {
+                None | Some(ViewStrategy::LastTransformTime) => Strategy::LastTransformTime,
+                Some(ViewStrategy::MaxValue) => Strategy::MaxValue,
+            };
             Incremental {
                 strategy,
                 column: written.column,

@@ -161,8 +161,8 @@ pub(crate) struct TableIncremental {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ViewIncremental {
-    /// `last_transform_time` (the default) or `max_value`.
-    pub strategy: Option<Strategy>,
+    /// Default: `last_transform_time`.
+    pub strategy: Option<ViewStrategy>,
     /// The cursor column: a timestamp, date or integer that rises when a row changes.
     pub column: Option<String>,
     /// The script for changed rows, with `?` for the cursor.
@@ -173,6 +173,13 @@ pub(crate) struct ViewIncremental {
     pub lookback: Option<Lookback>,
     /// Re-read ties and stay behind the cursors of changed inputs. Needs a key. Default: true.
     pub cautious: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ViewStrategy {
+    LastTransformTime,
+    MaxValue,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -39,6 +39,14 @@ fn types_widen_as_a_new_version() {
 }
 
 #[test]
+fn a_long_that_no_double_holds_widens_to_a_decimal() {
+    let project = loaded("", "id,amount\n1,9007199254740993\n");
+    update(&project, "id,amount\n2,1.5\n");
+    let rows = all_rows(&project);
+    assert_eq!(rows.iter().map(|row| row.trim_end_matches('0')).collect::<Vec<_>>(), ["1,9007199254740993.", "2,1.5"]);
+}
+
+#[test]
 fn a_new_declared_type_must_hold_every_stored_value() {
     let project = loaded("", "id,amount\n1,9007199254740993\n");
     project.write("data/u.csv", "id,amount\n2,1.5\n");

@@ -105,6 +105,15 @@ fn loads_that_insert_one_key_at_once_take_turns() {
 }
 
 #[test]
+fn a_load_and_a_purge_of_one_file_at_once_take_turns() {
+    let project = loaded("purge = { retain = 'id > 1' }", "id,name\n1,a\n2,b\n3,c\n");
+    project.write("data/u.csv", "id,name\n1,A\n2,B\n");
+    let jobs = ["load", "purge"].map(|command| project.command(&[command]).stdout(Stdio::null()).spawn().unwrap());
+    assert_eq!(jobs.map(|mut job| job.wait().unwrap().code()), [Some(0); 2]);
+    assert_eq!(all_rows(&project), ["2,B", "3,c"]);
+}
+
+#[test]
 fn without_a_key_rows_are_appended_once_with_a_warning() {
     let project = Project::with_files(&KEYED.replace("key = [\"id\"]", ""));
     project.write("data/t.csv", "id,name\n1,a\n1,a\n");

@@ -1,16 +1,17 @@
 //! The manual says what the code does. `SILT_UPDATE_DOCS=1` writes the generated pages anew.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::Value;
 use siltline_jobs::project::{self, Environment};
 
-use crate::support::{Project, run};
+use crate::support::{Project, run, silt_binary};
 
 fn root() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+    // Tests run in their crate's folder.
+    PathBuf::from("../..")
 }
 
 fn read(page: &str) -> String {
@@ -66,7 +67,7 @@ fn describe<'a>(schema: &'a Value, root: &'a Value) -> (String, Option<&'a Value
     if let Some(reference) = schema["$ref"].as_str() {
         return describe(root.pointer(&reference[1..]).unwrap(), root);
     }
-    if let Some(choices) = schema["anyOf"].as_array() {
+    if let Some(choices) = schema["anyOf"].as_array().or(schema["allOf"].as_array()) {
         return describe(&choices[0], root);
     }
     if let Some(values) = schema["enum"].as_array() {
@@ -206,7 +207,7 @@ fn getting_started_runs_as_written() {
     let (_, tutorial) = page.split_once("## A first project").unwrap();
     let tutorial = blocks(tutorial.split("## From a database").next().unwrap());
     let of = |wanted| tutorial.iter().filter(move |(language, _)| *language == wanted).map(|(_, text)| *text);
-    let binary = Path::new(env!("CARGO_BIN_EXE_silt"));
+    let binary = silt_binary();
     let path = format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
     let folder = Project::empty();
     let output = run(Command::new("sh")

@@ -3,6 +3,7 @@
 mod adventureworks;
 mod columns;
 mod commands;
+mod compatibility;
 mod failures;
 mod history;
 mod keys;
