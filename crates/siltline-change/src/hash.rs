@@ -51,9 +51,15 @@ pub fn rows(batch: &RecordBatch) -> Vec<u64> {
             DataType::Decimal128(..) => each::<Decimal128Type>(column, |row, value| {
                 add(row, mix(value as u64 ^ mix((value >> 64) as u64 ^ seed)));
             }),
+            DataType::Utf8 if column.null_count() == 0 => {
+                let texts = column.as_string::<i32>();
+                for (row, bounds) in texts.value_offsets().windows(2).enumerate() {
+                    add(row, text_hash(&texts.value_data()[bounds[0] as usize..bounds[1] as usize], seed));
+                }
+            }
             DataType::Utf8 => {
                 let texts = column.as_string::<i32>();
-                each_valid(texts, |row| add(row, mix(xxh3_64(texts.value(row).as_bytes()) ^ seed)));
+                each_valid(texts, |row| add(row, text_hash(texts.value(row).as_bytes(), seed)));
             }
             _ => each_valid(column, |row| {
                 bytes.clear();
@@ -94,6 +100,11 @@ fn mix(value: u64) -> u64 {
     let value = (value ^ value >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let value = (value ^ value >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
     value ^ value >> 31
+}
+
+#[inline(always)]
+fn text_hash(text: &[u8], seed: u64) -> u64 {
+    mix(xxh3_64(text) ^ seed)
 }
 
 fn float_bits(value: f64) -> u64 {

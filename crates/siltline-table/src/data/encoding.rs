@@ -5,14 +5,16 @@
 
 use std::collections::HashSet;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::DataType;
 use parquet::basic::{Compression, Encoding};
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::schema::types::ColumnPath;
 use siltline_change::hash;
 
 const SAMPLE_ROWS: usize = 2048;
+/// Longer than a UUID.
+const PROSE_BYTES: usize = 40;
 const ROW_GROUP_ROWS: usize = 256 * 1024;
 /// Decimals with more digits are not stored as integers.
 const INTEGER_DECIMAL_DIGITS: u8 = 18;
@@ -39,9 +41,22 @@ pub(super) fn properties(first: &RecordBatch) -> WriterProperties {
                 .set_column_compression(path(), Compression::UNCOMPRESSED);
         } else if !repeats(column) {
             properties = properties.set_column_dictionary_enabled(path(), false);
+            if matches!(field.data_type(), DataType::Utf8 | DataType::Binary) {
+                properties = properties.set_column_encoding(path(), Encoding::DELTA_LENGTH_BYTE_ARRAY);
+            }
+            if is_prose(column) {
+                properties = properties.set_column_statistics_enabled(path(), EnabledStatistics::None);
+            }
         }
     }
     properties.build()
+}
+
+/// Many long texts in no order, whose bounds would rule out no file and cost two comparisons a value.
+fn is_prose(column: &ArrayRef) -> bool {
+    let Some(texts) = column.as_string_opt::<i32>().filter(|texts| texts.len() >= SAMPLE_ROWS) else { return false };
+    let sample = || texts.iter().take(SAMPLE_ROWS).flatten();
+    sample().map(str::len).sum::<usize>() > PROSE_BYTES * SAMPLE_ROWS && !sample().is_sorted()
 }
 
 fn repeats(column: &ArrayRef) -> bool {

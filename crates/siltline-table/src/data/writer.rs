@@ -18,6 +18,8 @@ use crate::{DataFile, Result, Table};
 /// Bounds what one purged or replaced row can make a rewrite copy.
 pub(crate) const MOST_FILE_ROWS: usize = 1 << 20;
 
+const FEW_ROWS: usize = 2048;
+
 /// What the writers of one transaction share.
 #[derive(Default)]
 pub(crate) struct Outbox {
@@ -118,7 +120,9 @@ impl FileWriter {
                 let options = ArrowWriterOptions::new()
                     .with_properties(encoding::properties(batch))
                     .with_skip_arrow_metadata(true);
-                let writer = ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), options)?;
+                // Untouched capacity is free, while a growing buffer is copied again and again.
+                let capacity = if batch.num_rows() > FEW_ROWS { target_bytes + target_bytes / 8 } else { 0 };
+                let writer = ArrowWriter::try_new_with_options(Vec::with_capacity(capacity), batch.schema(), options)?;
                 self.open.insert(OpenFile {
                     number: self.outbox.next_number(),
                     schema: batch.schema(),

@@ -11,5 +11,6 @@ mod purge;
 mod remote;
 mod server;
 mod spark;
+mod storage;
 mod verify;
 mod views;
