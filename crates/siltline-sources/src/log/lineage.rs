@@ -1,7 +1,7 @@
 //! Finds the values that events leave out: in earlier events of the slice, in rows that an earlier
 //! load deleted in a key change, or in the stored table.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use siltline_change::cursor::{LogPosition, OpenKeyChange};
@@ -41,6 +41,9 @@ pub(super) struct Lineage<'a> {
     pub partners: HashMap<usize, Earlier>,
     /// For each event, whether it is the last one of its key.
     pub is_last: Vec<bool>,
+    /// The creates of key changes that the table's rows already reflect. Both keys may have been
+    /// used again since, so the row under the new key is the best source of values.
+    pub foreseen: HashSet<usize>,
     stored: HashMap<u128, RowRef>,
 }
 
@@ -83,7 +86,7 @@ impl<'a> Lineage<'a> {
             let previous = latest.insert(event.key, index).inspect(|previous| is_last[*previous] = false);
             earlier.push(previous.map_or(Earlier::Stored(event.key), Earlier::Event));
         }
-        Self { events, open, earlier, partners, is_last, stored: HashMap::new() }
+        Self { events, open, earlier, partners, is_last, foreseen: HashSet::new(), stored: HashMap::new() }
     }
 
     /// The events whose key's stored row may be needed, in order.
@@ -97,6 +100,7 @@ impl<'a> Lineage<'a> {
         let partners = self.partners.values();
         wanted.extend(partners.filter_map(|partner| if let Earlier::Event(at) = partner { Some(*at) } else { None }));
         wanted.retain(|index| matches!(self.earlier[*index], Earlier::Stored(_)));
+        wanted.extend(&self.foreseen);
         wanted.sort_unstable();
         wanted.dedup();
         wanted
@@ -126,27 +130,28 @@ impl<'a> Lineage<'a> {
         Ok(())
     }
 
-    /// Whether the event's key had a row just before it. Before a create, that means the table is
+    /// The row that the event's key had just before it. Before a create, that means the table is
     /// ahead of the log: the event was sent twice, or the full load has already seen its effect.
-    pub fn was_live(&self, index: usize, batches: &[RecordBatch]) -> bool {
-        match self.earlier[index] {
-            Earlier::Event(previous) => self.events[previous].kind != Kind::Delete,
-            Earlier::Stored(key) => self.stored.get(&key).is_some_and(|at| {
+    pub fn live_row(&self, index: usize, batches: &[RecordBatch]) -> Option<Earlier> {
+        let is_live = |state: &Earlier| match state {
+            Earlier::Event(previous) => self.events[*previous].kind != Kind::Delete,
+            Earlier::Stored(key) => self.stored.get(key).is_some_and(|at| {
                 let marks = batches[at.batch].column_by_name(DELETED_COLUMN).and_then(|marks| marks.as_boolean_opt());
                 !marks.is_some_and(|marks| marks.is_valid(at.row) && marks.value(at.row))
             }),
             Earlier::Open(_) => false,
-        }
+        };
+        let foreseen = self.foreseen.contains(&index).then(|| Earlier::Stored(self.events[index].key));
+        foreseen.into_iter().chain([self.earlier[index]]).find(is_live)
     }
 
     /// The event's own state and the ones that it inherits from, newest first.
     fn states(&self, index: usize, batches: &[RecordBatch]) -> impl Iterator<Item = Earlier> {
         let before = move |state: &Earlier| {
             let Earlier::Event(index) = *state else { return None };
-            if self.events[index].kind == Kind::Create && !self.was_live(index, batches) {
-                self.partners.get(&index).copied()
-            } else {
-                Some(self.earlier[index])
+            match self.events[index].kind {
+                Kind::Create => self.live_row(index, batches).or(self.partners.get(&index).copied()),
+                _ => Some(self.earlier[index]),
             }
         };
         // Events with made-up positions could be each other's partners.

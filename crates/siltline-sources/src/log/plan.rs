@@ -78,6 +78,7 @@ impl<'a> Planner<'a> {
             }
 
             let mut lineage = Lineage::new(&events, open, self.events.len() == 1);
+            lineage.foreseen = (0..events.len()).filter(|index| self.is_foreseen(events[*index])).collect();
             let wanted = if truncate.is_some() { Vec::new() } else { lineage.wanted(self.marks_deletes) };
             let put_off: Vec<&Event> = match wanted.get((self.memory_bytes / STORED_ROW_BYTES).max(256)) {
                 Some(too_many) => {
@@ -134,7 +135,7 @@ impl<'a> Planner<'a> {
             event.kind == Kind::Create
                 && !event.unchanged.is_empty()
                 && !lineage.partners.contains_key(index)
-                && !lineage.was_live(*index, batches)
+                && lineage.live_row(*index, batches).is_none()
                 && event.is_key_change
                 && (0..self.events.len()).any(|partition| may_bring_delete(event, partition))
         };
@@ -158,10 +159,19 @@ impl<'a> Planner<'a> {
         }
     }
 
+    /// Whether the event may be older than the rows of the full load.
     fn precedes_full_load(&self, event: &Event) -> bool {
-        let is_within =
-            |(began, ended): (i64, i64)| (began - CONNECTOR_LAG_MS..=ended).contains(&event.position.time_ms);
-        self.cursor.full_load_ms.is_some_and(is_within)
+        let window = self.cursor.full_load_ms.map(|(began, ended)| began - CONNECTOR_LAG_MS..=ended);
+        window.is_some_and(|window| window.contains(&event.position.time_ms))
+    }
+
+    /// Whether this is a key change from before the full load, whose rows are still as it left them.
+    fn is_foreseen(&self, event: &Event) -> bool {
+        event.kind == Kind::Create
+            && !event.unchanged.is_empty()
+            && self.precedes_full_load(event)
+            && self.cursor.full_load_ms.is_some_and(|(began, _)| event.position.time_ms <= began)
+            && self.position_after(event.partition, 0).is_none()
     }
 
     /// The deletes of key changes whose create is still to come.

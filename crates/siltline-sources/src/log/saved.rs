@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Lag;
 use super::message::{Body, Log, Message, Place, Reach, Run};
 use super::wire::is_unfinished;
+use crate::files::is_ignored;
 use crate::stores::{self, Entry, FileInfo, FileStore, read_error};
 
 /// How many of the bytes before a file's offset its checksum covers.
@@ -48,12 +49,6 @@ fn checksum(before: &[u8]) -> u32 {
 
 fn version_of(file: &FileInfo) -> String {
     format!("{} {}", file.size, file.etag.clone().unwrap_or_else(|| file.modified.to_rfc3339()))
-}
-
-fn is_ignored(path: &str, is_folder: bool) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    name.starts_with('.')
-        || (!is_folder && (name.starts_with('_') || name.ends_with(".tmp") || name.ends_with(".part")))
 }
 
 /// Sorts `9.jsonl` before `10.jsonl`.

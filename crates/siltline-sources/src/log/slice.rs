@@ -91,12 +91,10 @@ pub(super) fn read_slice(
     }
     let mut next = cursor.clone();
     log.advance(&mut next, &plan.taken);
-    if plan.taken.len() > 1 {
-        for (partition, (offset, taken)) in next.partitions.iter_mut().zip(&plan.taken).enumerate() {
-            offset.position = planner.position_after(partition, *taken);
-        }
-        next.truncated = plan.truncate.map(|truncate| truncate.position).or(next.truncated);
+    for (partition, (offset, taken)) in next.partitions.iter_mut().zip(&plan.taken).enumerate() {
+        offset.position = planner.position_after(partition, *taken);
     }
+    next.truncated = plan.truncate.map(|truncate| truncate.position).or(next.truncated);
     let attachments = plan.save_key_changes(&mut next, &batches)?.into_iter().collect();
     let cursor = Some(Cursor::Offsets(next));
     Ok(Slice { changes, completion: Completion { cursor, attachments, more, warnings, ..Completion::default() } })

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use arrow::array::{AsArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use siltline_change::cursor::{Cursor, Offsets};
 use siltline_change::{
@@ -12,6 +13,7 @@ use siltline_change::{
 use super::gather::{not_deleted, schema_with_deleted};
 use super::message::Log;
 use super::slice::{Settings, Slice, read_slice};
+use super::values::trim_fraction;
 use super::wire::Registry;
 use crate::sql::SOURCE_TYPE;
 
@@ -90,10 +92,10 @@ impl LogSource {
             )
         })?;
         let (clock, marks_deletes) = (Arc::clone(&request.context.clock), self.settings.marks_deletes);
-        let began = clock.now().timestamp_millis();
         let mode = if offsets.is_some() { Mode::Full } else { Mode::Verify };
         let Extraction { schema, streams, finish, .. } =
             full_load.extract(&Request { mode, cursor: None, ..*request })?;
+        let began = clock.now().timestamp_millis();
         let source_types = source_types(&schema);
         let finish = Box::new(move || {
             let Completion { warnings, .. } = finish()?;
@@ -104,7 +106,7 @@ impl LogSource {
             });
             Ok(Completion { cursor, warnings, ..Completion::default() })
         });
-        let streams = if marks_deletes { streams.into_iter().map(with_no_row_deleted).collect() } else { streams };
+        let streams = streams.into_iter().map(|stream| like_events(stream, &schema, marks_deletes)).collect();
         Ok(Extraction::new(table_schema(&schema, marks_deletes), streams, finish))
     }
 
@@ -166,10 +168,29 @@ fn into_streams(mut changes: Vec<Changes>, threads: usize) -> Vec<ChangeStream> 
     streams
 }
 
-fn with_no_row_deleted(stream: ChangeStream) -> ChangeStream {
-    Box::new(stream.map(|changes| {
-        let changes = changes?;
-        Ok(Changes { batch: not_deleted(&changes.batch)?, ..changes })
+/// Makes the rows of the table's own source equal those that events bring. Debezium drops the
+/// trailing zeros of a `numeric` without a scale, which is stored as text.
+fn like_events(stream: ChangeStream, schema: &Schema, marks_deletes: bool) -> ChangeStream {
+    let unscaled: Vec<String> =
+        source_types(schema).into_iter().filter(|(_, declared)| declared == "numeric").map(|(name, _)| name).collect();
+    Box::new(stream.map(move |changes| {
+        let mut changes = changes?;
+        if !unscaled.is_empty() {
+            let (schema, mut columns, _) = changes.batch.into_parts();
+            for (_, column) in
+                schema.fields().iter().zip(&mut columns).filter(|(field, _)| unscaled.contains(field.name()))
+            {
+                if let Some(numbers) = column.as_string_opt::<i32>() {
+                    let trimmed: StringArray = numbers.iter().map(|digits| digits.map(trim_fraction)).collect();
+                    *column = Arc::new(trimmed);
+                }
+            }
+            changes.batch = RecordBatch::try_new(schema, columns)?;
+        }
+        if marks_deletes {
+            changes.batch = not_deleted(&changes.batch)?;
+        }
+        Ok(changes)
     }))
 }
 

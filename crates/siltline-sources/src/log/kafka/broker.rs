@@ -1,8 +1,8 @@
 //! Reaching a Kafka cluster, and asking it about a topic.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
-use std::sync::Mutex;
+use std::ops::{Deref, Range};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
@@ -16,17 +16,17 @@ use crate::log::definition;
 use crate::log::wire::Registry;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 /// Settings that `options` may change.
-const DEFAULTS: [(&str, &str); 7] = [
+const DEFAULTS: [(&str, &str); 6] = [
     ("client.id", "siltline"),
     // Requests for offsets queue behind a waiting fetch.
     ("fetch.wait.max.ms", "50"),
     ("fetch.queue.backoff.ms", "10"),
     ("max.partition.fetch.bytes", "4194304"),
     ("reconnect.backoff.max.ms", "1000"),
-    // Bounds how long closing waits to mirror offsets to a broker that has gone.
-    ("session.timeout.ms", "6000"),
     ("socket.keepalive.enable", "true"),
 ];
 
@@ -55,7 +55,32 @@ impl ClientContext for Complaints {
 
 impl ConsumerContext for Complaints {}
 
-pub(super) type Client = BaseConsumer<Complaints>;
+/// A consumer whose closing takes a bounded time. Closing waits for mirrored offsets to be
+/// written, which takes a minute if the broker has gone.
+pub(super) struct Client {
+    consumer: Arc<BaseConsumer<Complaints>>,
+    /// Dropped after `consumer`, so that it holds the last reference.
+    _closer: Closer,
+}
+
+struct Closer(Option<Arc<BaseConsumer<Complaints>>>);
+
+impl Deref for Client {
+    type Target = BaseConsumer<Complaints>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.consumer
+    }
+}
+
+impl Drop for Closer {
+    fn drop(&mut self) {
+        let (consumer, (closing, closed)) = (self.0.take(), mpsc::channel::<()>());
+        if std::thread::Builder::new().spawn(move || drop((consumer, closing))).is_ok() {
+            closed.recv_timeout(CLOSE_TIMEOUT).ok();
+        }
+    }
+}
 
 pub(in crate::log) struct Broker {
     name: String,
@@ -90,13 +115,15 @@ impl Broker {
         let mut config = ClientConfig::new();
         config.set("queued.max.messages.kbytes", (context.memory_bytes / 1024 / 16).clamp(1024, 65536).to_string());
         config.extend(self.options.clone());
-        config.create_with_context(Complaints::default()).map_err(|error| {
+        let consumer = config.create_with_context(Complaints::default()).map_err(|error| {
             SourceError::Definition(match error {
                 // The error's own text repeats the value, which may be a secret.
                 KafkaError::ClientConfig(_, problem, name, _) => format!("{}: option `{name}`: {problem}", self.name),
                 other => format!("{}: {other}", self.name),
             })
-        })
+        });
+        let consumer = Arc::new(consumer?);
+        Ok(Client { _closer: Closer(Some(Arc::clone(&consumer))), consumer })
     }
 
     pub fn describe(&self, context: &Context) -> Result<String, SourceError> {
@@ -162,7 +189,12 @@ impl Broker {
             };
             // Complaints are delivered by polling, which is harmless while there is nothing to consume.
             if client.assignment().is_ok_and(|assigned| assigned.count() == 0) {
-                while client.poll(Duration::ZERO).is_some() {}
+                let paused = Instant::now();
+                while paused.elapsed() < RETRY_PAUSE {
+                    client.poll(RETRY_PAUSE);
+                }
+            } else {
+                std::thread::sleep(RETRY_PAUSE);
             }
             self.refusal(client, &error)?;
             if context.cancel.is_cancelled() {
@@ -171,7 +203,6 @@ impl Broker {
             if began.elapsed() >= self.timeout {
                 return Err(self.unavailable(client, &error.to_string()));
             }
-            std::thread::sleep(Duration::from_millis(100));
         }
     }
 

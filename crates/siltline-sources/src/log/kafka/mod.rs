@@ -208,10 +208,12 @@ impl Log for Topic {
         if !reach.same_end {
             self.bounds = self.current_bounds(context)?;
         }
-        self.check_offsets(from, &self.bounds)?;
         if !self.buffers.is_empty() && (self.buffers.len() != self.bounds.len() || !self.skip_to(from)) {
             (self.client, self.buffers) = (None, Vec::new());
         }
+        // A client that has kept up may hold what the broker has dropped since, and reports a gap itself.
+        let held = |bounds: &Range<u64>| if self.buffers.is_empty() { bounds.clone() } else { 0..bounds.end };
+        self.check_offsets(from, &self.bounds.iter().map(held).collect::<Vec<_>>())?;
         self.with_client(context, |topic, client| topic.fetch(client, from, reach, context))?;
         Ok(Vec::new())
     }

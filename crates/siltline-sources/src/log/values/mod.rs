@@ -15,6 +15,7 @@ use super::wire::Raw;
 pub(super) use array::build_array;
 pub(super) use convert::Column;
 pub(super) use encoding::Encoding;
+pub(super) use number::trim_fraction;
 
 /// Whose spellings apply to values that are stored as text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -7,8 +7,6 @@ use crate::sql::{FIRST_DAY, FIRST_MICROS, LAST_DAY, LAST_MICROS};
 
 /// PostgreSQL's `infinity` and `-infinity`, as its JDBC driver gives them.
 const INFINITE_TIMESTAMPS: [i64; 2] = [9_223_372_036_825_200_000, -9_223_372_036_832_400_000];
-/// The same as days, after they have overflowed 32 bits on their way.
-const INFINITE_DAYS: [i64; 2] = [-622_191_234, -2_147_472_691];
 
 /// `infinity` or `-infinity`, in the given pair of ends.
 fn infinite<T>(text: &str, last: T, first: T) -> Option<T> {
@@ -20,9 +18,12 @@ fn infinite<T>(text: &str, last: T, first: T) -> Option<T> {
 }
 
 pub(super) fn date_of_days(days: i64) -> Option<i32> {
-    match INFINITE_DAYS.iter().position(|infinite| *infinite == days) {
-        Some(end) => Some([LAST_DAY, FIRST_DAY][end]),
-        None => i32::try_from(days).ok().filter(|days| NaiveDate::from_epoch_days(*days).is_some()),
+    match days {
+        // PostgreSQL's infinities overflow 32 bits on their way: one way in a snapshot, where the
+        // connector's time zone may shift them by a day, and another in the log.
+        -622_191_235..=-622_191_232 | -2_147_472_692 => Some(LAST_DAY),
+        622_191_231..=622_191_235 | -2_147_472_691 => Some(FIRST_DAY),
+        _ => i32::try_from(days).ok().filter(|days| NaiveDate::from_epoch_days(*days).is_some()),
     }
 }
 
@@ -41,7 +42,8 @@ pub(super) fn nanos_per(unit: TimeUnit) -> i128 {
 }
 
 pub(super) fn micros_of_count(count: i64, unit: TimeUnit) -> Option<i64> {
-    if let Some(end) = INFINITE_TIMESTAMPS.iter().position(|infinite| *infinite == count) {
+    let is_count = |infinite: &i64| *infinite == count || (unit == TimeUnit::Millisecond && infinite / 1000 == count);
+    if let Some(end) = INFINITE_TIMESTAMPS.iter().position(is_count) {
         return Some([LAST_MICROS, FIRST_MICROS][end]);
     }
     let micros = i64::try_from((i128::from(count) * nanos_per(unit)).div_euclid(1000)).ok()?;

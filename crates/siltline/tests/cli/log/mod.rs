@@ -1,1 +1,13 @@
-//! Log-based loads.
+//! Log-based loads: Debezium's events from files and from Kafka.
+
+mod avro;
+mod bus;
+mod captures;
+mod cases;
+mod debezium;
+mod events;
+mod follow;
+mod kafka;
+mod partitions;
+mod saved;
+mod values;
