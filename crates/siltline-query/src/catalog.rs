@@ -6,7 +6,7 @@ use std::time::Duration;
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::ScalarValue;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast};
 use siltline_change::{Cancel, Context};
 use siltline_project::{Object, ObjectName, Project};
 use siltline_table::{Storage, Table};
@@ -86,7 +86,7 @@ impl Catalog {
         if reading.open(object)?.is_none() {
             return Ok(None);
         }
-        let planned = whole(reading.object_plan(object)?);
+        let planned = whole(reading.object_plan(object)?)?;
         Ok(Some(result_schema(&planned.names, planned.plan.schema().fields())))
     }
 
@@ -99,7 +99,7 @@ impl Catalog {
     /// An object as views see it: data columns and formulas of every stored row.
     pub fn stored_rows(&self, object: &Object) -> Result<Rows> {
         let reading = Reading::new(self, Audience::Views)?;
-        let planned = whole(reading.object_plan(object)?);
+        let planned = whole(reading.object_plan(object)?)?;
         Rows::start(reading.session, planned, &self.context, &QueryOptions::default())
     }
 
@@ -114,8 +114,14 @@ impl Catalog {
     }
 }
 
-fn whole(plan: LogicalPlan) -> Planned {
-    Planned { names: plan.schema().fields().iter().map(|field| field.name().clone()).collect(), plan }
+/// A column that has no type yet is text, as it is stored.
+fn whole(plan: LogicalPlan) -> Result<Planned> {
+    let typed = plan.schema().iter().map(|(qualifier, field)| {
+        let column = Expr::Column((qualifier, field).into());
+        if field.data_type().is_null() { cast(column, DataType::Utf8).alias(field.name()) } else { column }
+    });
+    let plan = LogicalPlanBuilder::new(plan.clone()).project(typed)?.build()?;
+    Ok(Planned { names: plan.schema().fields().iter().map(|field| field.name().clone()).collect(), plan })
 }
 
 fn parameter_types(plan: &LogicalPlan) -> Result<Vec<Option<DataType>>> {

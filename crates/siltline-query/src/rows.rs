@@ -57,8 +57,8 @@ impl Rows {
         Arc::clone(&self.schema)
     }
 
-    pub(crate) fn joins_by_sorting(&self) -> bool {
-        self.session.joins_by_sorting()
+    pub(crate) fn is_frugal(&self) -> bool {
+        self.session.is_frugal()
     }
 
     fn advance(&mut self) -> Result<Option<RecordBatch>> {
@@ -78,11 +78,11 @@ impl Rows {
                     self.has_given_rows = true;
                     return with_types(&batch, &self.schema).map(Some);
                 }
-                Err(QueryError::OutOfMemory) if !self.has_given_rows && !self.session.joins_by_sorting() => {
+                Err(QueryError::OutOfMemory) if !self.has_given_rows && !self.session.is_frugal() => {
                     self.stream = None;
                     // Tasks that were told to stop give their memory back a moment later.
                     std::thread::sleep(5 * PATIENCE);
-                    self.session.join_by_sorting();
+                    self.session.be_frugal();
                     self.stream = Some(execute(&self.session, &self.planned, &self.context)?);
                 }
                 Err(error) => return Err(error),

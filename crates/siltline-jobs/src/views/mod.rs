@@ -7,7 +7,7 @@ mod source;
 use siltline_change::cursor::view::Transform;
 use siltline_change::{Checked, Source, SourceError};
 use siltline_load::LoadError;
-use siltline_project::{DefinitionError, Language, Object};
+use siltline_project::{DefinitionError, Language, Object, RewriteEngine};
 use siltline_query::{SqlTransform, aggregates_only_new_rows};
 
 pub(crate) use lineage::{inputs, order, readers_of};
@@ -36,6 +36,9 @@ pub(crate) fn run(job: &Job, views: &[&Object]) -> Result<(), JobError> {
             job.skip(view, objection);
             skipped.push(view);
             continue;
+        }
+        if language(view) != Language::Sql {
+            job.update(view, |report| report.engine = RewriteEngine::Spark);
         }
         job.object_stage(view, Stage::TRANSFORMATION, || job.load(view, source(job, view)?.as_mut(), &job.context));
     }

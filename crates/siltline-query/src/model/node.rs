@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::common::{Column, DFSchema, TableReference};
+use datafusion::common::{Column, DFSchema, ScalarValue, TableReference};
 use datafusion::datasource::provider_as_source;
-use datafusion::logical_expr::{Expr, ExprSchemable, JoinType, LogicalPlan, LogicalPlanBuilder, Volatility, cast};
+use datafusion::logical_expr::{Expr, ExprSchemable, JoinType, LogicalPlan, LogicalPlanBuilder, Volatility, cast, lit};
 use siltline_change::types::{find_column, is_untyped, type_name};
 use siltline_project::{Formula, Object, ObjectName, Project};
 
@@ -29,6 +29,12 @@ pub(crate) fn qualifier(object: &ObjectName) -> TableReference {
 pub(crate) struct Term {
     pub expression: Expr,
     pub data_type: DataType,
+}
+
+impl Term {
+    pub fn null() -> Self {
+        Self { expression: lit(ScalarValue::Null), data_type: DataType::Null }
+    }
 }
 
 pub(crate) struct Node<'a> {
@@ -79,16 +85,15 @@ impl<'a> Node<'a> {
         self.object.formula(name).is_some() || find_column(&self.columns, name).is_some()
     }
 
-    /// Whether the column has only ever held NULL.
-    pub(super) fn is_untyped(&self, name: &str) -> bool {
-        find_column(&self.columns, name).is_some_and(|at| is_untyped(self.columns.field(at)))
-    }
-
     /// A data column or a formula.
     pub fn column(&mut self, name: &str) -> Result<Term> {
         let stored = find_column(&self.columns, name).map(|at| self.columns.field(at));
         let Some(formula) = self.object.formula(name) else {
             let field = stored.ok_or_else(|| self.unknown(name))?;
+            // It is stored as text, but an expression may already take it for a number or a date.
+            if is_untyped(field) {
+                return Ok(Term::null());
+            }
             let column = Column::new(Some(qualifier(&self.object.name)), field.name());
             return Ok(Term { expression: Expr::Column(column), data_type: scan_type(field.data_type()) });
         };

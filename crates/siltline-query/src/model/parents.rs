@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
-use datafusion::common::{Column, ScalarValue, TableReference};
+use datafusion::common::{Column, TableReference};
 use datafusion::logical_expr::type_coercion::binary::comparison_coercion;
 use datafusion::logical_expr::{Expr, lit};
 use siltline_change::types::{same_name, type_name};
@@ -44,11 +43,15 @@ impl<'a> Node<'a> {
     /// A column of a parent, of a parent's parent and so on, or else of this object.
     pub(super) fn column_of(&mut self, owner: &ObjectName, name: &str) -> Result<Term> {
         let object = self.object;
-        let joins = object.joins.iter().filter_map(|join| Some((self.distance(&join.parent, owner)?, join)));
+        let joins = object.joins.iter().filter_map(|join| {
+            // Of two equally short chains, one through an alias is the special case.
+            let is_alias = self.project.get(&join.parent)?.is_alias();
+            Some(((self.distance(&join.parent, owner)?, is_alias), join))
+        });
         let mut joins: Vec<_> = joins.collect();
         joins.sort_by_key(|(distance, _)| *distance);
         let join = match joins[..] {
-            [] | [(1.., _), ..] if *owner == object.name => return self.column(name),
+            [] | [((1.., _), _), ..] if *owner == object.name => return self.column(name),
             [] => return Err(QueryError::Invalid(format!("no join leads to {owner}: add one to `joins`"))),
             [(first, _), (second, _), ..] if first == second => {
                 let cure = "give each an alias of its own as parent, and name that";
@@ -57,7 +60,7 @@ impl<'a> Node<'a> {
             [(_, join), ..] => join,
         };
         let Some(parent) = self.parent(join)? else {
-            return Ok(Term { expression: lit(ScalarValue::Null), data_type: DataType::Null });
+            return Ok(Term::null());
         };
         let term = if join.parent == *owner { parent.node.column(name) } else { parent.node.column_of(owner, name) };
         let term = term.map_err(|error| match error {
@@ -130,8 +133,7 @@ impl<'a> Node<'a> {
             // Text compared with a number would let `07` and `7` both match one row.
             let fits = own.data_type.is_string() == key.data_type.is_string()
                 && comparison_coercion(&own.data_type, &key.data_type).is_some();
-            let only_nulls =
-                own.data_type.is_null() || self.is_untyped(&pair.own) || parent.node.is_untyped(&pair.other);
+            let only_nulls = own.data_type.is_null() || key.data_type.is_null();
             if !fits && !only_nulls {
                 let (own_type, key_type) = (type_name(&own.data_type), type_name(&key.data_type));
                 return Err(QueryError::Invalid(format!(
@@ -139,7 +141,7 @@ impl<'a> Node<'a> {
                     pair.own, pair.other
                 )));
             }
-            parent.on.push(if fits { own.expression.eq(key.expression) } else { lit(false) });
+            parent.on.push(if fits && !only_nulls { own.expression.eq(key.expression) } else { lit(false) });
         }
         Ok(())
     }

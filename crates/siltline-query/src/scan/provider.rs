@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::{Constraint, Constraints, DFSchema, Result};
@@ -12,6 +11,7 @@ use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
+use futures::future::BoxFuture;
 
 use super::attach::Attach;
 use super::resident::ResidentScan;
@@ -103,33 +103,12 @@ impl StoredProvider {
             condition,
         })
     }
-}
 
-#[async_trait]
-impl TableProvider for StoredProvider {
-    fn schema(&self) -> SchemaRef {
-        Arc::clone(&self.schema)
-    }
-
-    fn constraints(&self) -> Option<&Constraints> {
-        self.constraints.as_ref()
-    }
-
-    fn table_type(&self) -> TableType {
-        TableType::Base
-    }
-
-    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
-        use TableProviderFilterPushDown::{Inexact, Unsupported};
-        Ok(filters.iter().map(|filter| if self.reads_only_data(filter) { Inexact } else { Unsupported }).collect())
-    }
-
-    async fn scan(
+    fn plan(
         &self,
         state: &dyn Session,
         projection: Option<&[usize]>,
         filters: &[Expr],
-        _limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let projection = projection.map_or_else(|| (0..self.schema.fields().len()).collect(), <[usize]>::to_vec);
         let schema = Arc::new(self.schema.project(&projection)?);
@@ -152,5 +131,41 @@ impl TableProvider for StoredProvider {
         let first_extra = self.stored.schema().fields().len();
         let extras = projection.iter().map(|column| column.checked_sub(first_extra).map(|at| self.extras[at].clone()));
         Ok(OperatorExec::plan(Attach::new(&self.stored, schema, extras.collect(), resident), vec![rows]))
+    }
+}
+
+impl TableProvider for StoredProvider {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn constraints(&self) -> Option<&Constraints> {
+        self.constraints.as_ref()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+        use TableProviderFilterPushDown::{Inexact, Unsupported};
+        Ok(filters.iter().map(|filter| if self.reads_only_data(filter) { Inexact } else { Unsupported }).collect())
+    }
+
+    /// What `#[async_trait]` would write, but for the `async` block, which is slow to compile here.
+    fn scan<'a, 'b, 'c, 'd, 'future>(
+        &'a self,
+        state: &'b dyn Session,
+        projection: Option<&'c [usize]>,
+        filters: &'d [Expr],
+        _limit: Option<usize>,
+    ) -> BoxFuture<'future, Result<Arc<dyn ExecutionPlan>>>
+    where
+        'a: 'future,
+        'b: 'future,
+        'c: 'future,
+        'd: 'future,
+    {
+        Box::pin(std::future::ready(self.plan(state, projection, filters)))
     }
 }

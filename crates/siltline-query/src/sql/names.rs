@@ -70,6 +70,25 @@ impl Spellings {
         if self.ambiguous.contains(&folded) { name } else { self.chosen.get(&folded).map_or(name, String::as_str) }
     }
 
+    /// Respells only the fields of an expression whose names all begin with a column.
+    pub fn apply_to_fields(&self, expression: &mut ast::Expr) {
+        let respell = |field: &mut Ident| field.value = self.of(&field.value).to_owned();
+        let ControlFlow::<Infallible>::Continue(()) = ast::visit_expressions_mut(expression, |part| {
+            match part {
+                ast::Expr::CompoundIdentifier(parts) => parts.iter_mut().skip(1).for_each(respell),
+                ast::Expr::CompoundFieldAccess { access_chain, .. } => {
+                    for access in access_chain {
+                        if let ast::AccessExpr::Dot(ast::Expr::Identifier(field)) = access {
+                            respell(field);
+                        }
+                    }
+                }
+                _ => {}
+            }
+            ControlFlow::Continue(())
+        });
+    }
+
     pub fn apply(&mut self, node: &mut impl VisitMut) {
         for_each_ident(node, |ident| {
             self.learn([ident.value.as_str()]);

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::parser::Statement as EngineStatement;
 use datafusion::sql::resolve::resolve_table_references;
-use datafusion::sql::sqlparser::ast::{self, Statement, Visit, VisitMut, Visitor, VisitorMut};
+use datafusion::sql::sqlparser::ast::{self, AccessExpr, Statement, Visit, VisitMut, Visitor};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
@@ -50,7 +50,7 @@ pub(crate) fn statement(sql: &str) -> Result<Statement> {
     }
     match (statements.pop(), statements.is_empty()) {
         (Some(mut statement), true) => {
-            let ControlFlow::Continue(()) = VisitMut::visit(&mut statement, &mut ExponentsAsDoubles);
+            normalize(&mut statement);
             Ok(statement)
         }
         (Some(_), false) => Err(QueryError::Syntax("it holds several statements; give one at a time".into())),
@@ -62,7 +62,7 @@ pub(crate) fn expression(sql: &str) -> Result<ast::Expr> {
     let mut parser = Parser::new(&GenericDialect).try_with_sql(sql)?;
     let mut expression = parser.parse_expr()?;
     parser.expect_token(&Token::EOF)?;
-    let ControlFlow::Continue(()) = VisitMut::visit(&mut expression, &mut ExponentsAsDoubles);
+    normalize(&mut expression);
     Ok(expression)
 }
 
@@ -75,23 +75,52 @@ fn only_reads(statement: &Statement) -> bool {
     flow.is_continue()
 }
 
+fn normalize(node: &mut impl VisitMut) {
+    let ControlFlow::<Infallible>::Continue(()) = ast::visit_expressions_mut(node, |expression| {
+        exponent_as_double(expression);
+        gather_dotted_name(expression);
+        ControlFlow::Continue(())
+    });
+}
+
 /// `0.1` is an exact decimal, but `1e300` can only be a double.
-struct ExponentsAsDoubles;
+fn exponent_as_double(expression: &mut ast::Expr) {
+    if let ast::Expr::Value(value) = expression
+        && let ast::Value::Number(number, _) = &value.value
+        && number.contains(['e', 'E'])
+        && let Ok(mut parser) = Parser::new(&GenericDialect).try_with_sql(&format!("CAST('{number}' AS DOUBLE)"))
+        && let Ok(cast) = parser.parse_expr()
+    {
+        *expression = cast;
+    }
+}
 
-impl VisitorMut for ExponentsAsDoubles {
-    type Break = Infallible;
+/// Makes one name of `t.items` in `t.items[1].sku`.
+fn gather_dotted_name(expression: &mut ast::Expr) {
+    let ast::Expr::CompoundFieldAccess { root, access_chain } = expression else { return };
+    let ast::Expr::Identifier(first) = root.as_ref() else { return };
+    let mut parts = vec![first.clone()];
+    while let [AccessExpr::Dot(ast::Expr::Identifier(part)), _, ..] = &access_chain[..] {
+        parts.push(part.clone());
+        access_chain.remove(0);
+    }
+    if parts.len() > 1 {
+        **root = ast::Expr::CompoundIdentifier(parts);
+    }
+}
 
-    fn post_visit_expr(&mut self, expression: &mut ast::Expr) -> ControlFlow<Infallible> {
-        if let ast::Expr::Value(value) = expression
-            && let ast::Value::Number(number, _) = &value.value
-            && number.contains(['e', 'E'])
-            && let Ok(mut parser) = Parser::new(&GenericDialect).try_with_sql(&format!("CAST('{number}' AS DOUBLE)"))
-            && let Ok(cast) = parser.parse_expr()
-        {
-            *expression = cast;
+/// The engine takes the `sku` of `items[1].sku` only as a string.
+pub(super) fn quote_fields(node: &mut impl VisitMut) {
+    let ControlFlow::<Infallible>::Continue(()) = ast::visit_expressions_mut(node, |expression| {
+        if let ast::Expr::CompoundFieldAccess { access_chain, .. } = expression {
+            for access in access_chain {
+                if let AccessExpr::Dot(ast::Expr::Identifier(field)) = access {
+                    *access = AccessExpr::Dot(ast::Expr::value(ast::Value::SingleQuotedString(field.value.clone())));
+                }
+            }
         }
         ControlFlow::Continue(())
-    }
+    });
 }
 
 /// Every name in the place of a table, in the order written.

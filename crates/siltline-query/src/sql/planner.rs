@@ -11,16 +11,16 @@ use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
 use datafusion::logical_expr::{
-    AggregateUDF, Expr, HigherOrderUDF, LogicalPlan, LogicalPlanBuilder, ScalarUDF, TableSource, WindowUDF,
+    AggregateUDF, Expr, HigherOrderUDF, LogicalPlan, LogicalPlanBuilder, ScalarUDF, TableSource, WindowUDF, lit,
 };
 use datafusion::prelude::SQLOptions;
 use datafusion::sql::planner::{ParserOptions, PlannerContext, SqlToRel};
 use datafusion::sql::sqlparser::ast::{self, Statement};
-use siltline_change::types::{find_column, find_name, same_name};
+use siltline_change::types::{find_column, find_name, same_name, type_name};
 
 use super::Session;
 use super::names::{GivenNames, Spellings, result_aliases};
-use super::parse::{Relation, outside_relations, relations};
+use super::parse::{Relation, outside_relations, quote_fields, relations};
 use super::session::Microseconds;
 use crate::error::{QueryError, Result};
 use crate::model::Reading;
@@ -44,6 +44,10 @@ pub(crate) fn plan_statement(reading: &Reading, mut statement: Statement, home: 
         }
     }
 
+    if let (Statement::ExplainTable { .. }, [(_, plan)]) = (&statement, &plans[..]) {
+        return description(plan);
+    }
+
     let given = GivenNames::of(&statement);
     let aliases = result_aliases(&statement);
     let mut spellings = Spellings::default();
@@ -55,6 +59,7 @@ pub(crate) fn plan_statement(reading: &Reading, mut statement: Statement, home: 
         spellings.learn(names.iter().map(String::as_str));
     }
     spellings.apply(&mut statement);
+    quote_fields(&mut statement);
 
     let mut tables = Tables { session: &reading.session, sources: HashMap::new() };
     for (before, after) in written.iter().zip(relations(&statement)) {
@@ -67,8 +72,10 @@ pub(crate) fn plan_statement(reading: &Reading, mut statement: Statement, home: 
     reading_only.verify_plan(&plan).map_err(|_| QueryError::NotReadOnly)?;
 
     let spelled = |(qualifier, name): (Option<&TableReference>, &str)| {
-        let alias = find_name(aliases.iter().map(String::as_str), name).map(|at| aliases[at].clone());
-        let Some(qualifier) = qualifier.map(TableReference::table) else { return alias };
+        if let Some(at) = find_name(aliases.iter().map(String::as_str), name) {
+            return Some(aliases[at].clone());
+        }
+        let qualifier = qualifier?.table();
         let table = given.tables.iter().find(|(alias, _)| same_name(alias, qualifier));
         let table = table.map_or(qualifier, |(_, table)| table);
         let (_, plan) = plans.iter().find(|(relation, _)| same_name(&relation.name, table))?;
@@ -82,6 +89,13 @@ pub(crate) fn plan_statement(reading: &Reading, mut statement: Statement, home: 
     Ok(Planned { names: names.collect(), plan })
 }
 
+/// The columns, with their types as the manual spells them.
+fn description(plan: &LogicalPlan) -> Result<Planned> {
+    let rows = plan.schema().fields().iter().map(|field| vec![lit(field.name()), lit(type_name(field.data_type()))]);
+    let plan = LogicalPlanBuilder::values(rows.collect())?.build()?;
+    Ok(Planned { plan, names: vec!["column_name".into(), "data_type".into()] })
+}
+
 fn respelled(plan: &LogicalPlan, spellings: &Spellings) -> Result<LogicalPlan> {
     let columns = plan.schema().columns();
     if columns.iter().all(|column| spellings.of(&column.name) == column.name) {
@@ -92,7 +106,11 @@ fn respelled(plan: &LogicalPlan, spellings: &Spellings) -> Result<LogicalPlan> {
 }
 
 /// Plans an expression whose names are exactly those of `columns`.
-pub(crate) fn plan_expression(session: &Session, expression: ast::Expr, columns: &DFSchema) -> Result<Expr> {
+pub(crate) fn plan_expression(session: &Session, mut expression: ast::Expr, columns: &DFSchema) -> Result<Expr> {
+    let mut spellings = Spellings::default();
+    spellings.learn_nested([columns.fields()]);
+    spellings.apply_to_fields(&mut expression);
+    quote_fields(&mut expression);
     let tables = Tables { session, sources: HashMap::new() };
     let planned = tables.planner().sql_to_expr(expression, columns, &mut PlannerContext::new())?;
     session.coerce(planned, columns)

@@ -28,6 +28,8 @@ use super::coercion::CommonTypes;
 use crate::error::Result;
 use crate::join::{FollowLinks, use_links};
 
+const FRUGAL_BATCH_ROWS: usize = 512;
+
 pub(crate) fn memory_pool(context: &Context) -> Arc<dyn MemoryPool> {
     Arc::new(FairSpillPool::new(context.memory_bytes))
 }
@@ -74,12 +76,15 @@ impl Session {
         Ok(Self { state, common_types })
     }
 
-    /// Hash joins cannot spill; sort-merge joins can, and are slower.
-    pub fn join_by_sorting(&mut self) {
-        self.state.config_mut().options_mut().optimizer.prefer_hash_join = false;
+    /// Trades speed for memory. Hash joins cannot spill, while sort-merge joins can; the engine
+    /// plans those only for two or more partitions, and each needs room for a few batches.
+    pub fn be_frugal(&mut self) {
+        let config = self.state.config_mut();
+        *config = config.clone().with_target_partitions(2).with_batch_size(FRUGAL_BATCH_ROWS);
+        config.options_mut().optimizer.prefer_hash_join = false;
     }
 
-    pub fn joins_by_sorting(&self) -> bool {
+    pub fn is_frugal(&self) -> bool {
         !self.state.config_options().optimizer.prefer_hash_join
     }
 
@@ -108,7 +113,7 @@ impl Session {
 
     pub fn optimize(&self, plan: &LogicalPlan) -> Result<LogicalPlan> {
         let plan = self.state.optimize(plan)?;
-        Ok(if self.joins_by_sorting() { plan } else { use_links(plan, &self.state)? })
+        Ok(if self.is_frugal() { plan } else { use_links(plan, &self.state)? })
     }
 }
 

@@ -26,13 +26,13 @@ use crate::{Catalog, QueryOptions, Rows};
 pub struct SqlTransform {
     catalog: Catalog,
     view: Object,
-    /// Set once a hash join has run out of memory.
-    joins_by_sorting: Arc<AtomicBool>,
+    /// Set once the script has run out of memory.
+    is_frugal: Arc<AtomicBool>,
 }
 
 impl SqlTransform {
     pub fn new(catalog: &Catalog, view: &Object) -> Self {
-        Self { catalog: catalog.clone(), view: view.clone(), joins_by_sorting: Arc::default() }
+        Self { catalog: catalog.clone(), view: view.clone(), is_frugal: Arc::default() }
     }
 
     fn script(&self, is_incremental: bool) -> Option<&Script> {
@@ -110,8 +110,8 @@ impl Transform for SqlTransform {
         catalog.context = request.context.clone();
         catalog.context.memory_bytes = request.context.memory_bytes / 3 * 2;
         let mut reading = Reading::new(&catalog, Audience::Views)?;
-        if self.joins_by_sorting.load(Ordering::Relaxed) {
-            reading.session.join_by_sorting();
+        if self.is_frugal.load(Ordering::Relaxed) {
+            reading.session.be_frugal();
         }
         let (planned, schema) = self.plan(&reading, since.map(literal).as_deref())?;
         if since.is_some() {
@@ -121,8 +121,8 @@ impl Transform for SqlTransform {
         let schema = rows.schema();
         let result = Arc::new(Mutex::new((rows, 0)));
         let stream = |_| {
-            let (result, joins_by_sorting) = (Arc::clone(&result), Arc::clone(&self.joins_by_sorting));
-            Box::new(std::iter::from_fn(move || next_changes(&result, &joins_by_sorting))) as ChangeStream
+            let (result, is_frugal) = (Arc::clone(&result), Arc::clone(&self.is_frugal));
+            Box::new(std::iter::from_fn(move || next_changes(&result, &is_frugal))) as ChangeStream
         };
         let streams = (0..request.context.threads.max(1)).map(stream).collect();
         Ok(Extraction::new(schema, streams, Box::new(|| Ok(Completion::default()))))
@@ -145,15 +145,15 @@ impl Transform for SqlTransform {
 }
 
 /// The pipeline's workers take turns at one result, which counts the rows that it has given.
-fn next_changes(result: &Mutex<(Rows, u64)>, joins_by_sorting: &AtomicBool) -> Option<Result<Changes, SourceError>> {
+fn next_changes(result: &Mutex<(Rows, u64)>, is_frugal: &AtomicBool) -> Option<Result<Changes, SourceError>> {
     let (rows, given) = &mut *lock(result);
     Some(match rows.next()? {
         Ok(batch) => {
             let before = std::mem::replace(given, *given + batch.num_rows() as u64);
             Ok(Changes::upsert(batch, Order::From(before), Origin::rows("the script's result".into(), before)))
         }
-        Err(QueryError::OutOfMemory) if !rows.joins_by_sorting() => {
-            joins_by_sorting.store(true, Ordering::Relaxed);
+        Err(QueryError::OutOfMemory) if !rows.is_frugal() => {
+            is_frugal.store(true, Ordering::Relaxed);
             Err(SourceError::Restart)
         }
         Err(error) => Err(error.into()),

@@ -144,9 +144,12 @@ fn times_reach_from_the_year_1_to_9999_and_follow_the_project_zone() {
 
 #[test]
 fn fields_of_nested_columns_match_in_any_case() {
-    let formulas = "formulas = { City = \"address.City\", sku = \"items[1].sku\" }";
+    let formulas = "formulas = { City = \"address.city\", sku = \"items[1].sku\" }";
     let project = Project::with_files(&format!("[tables.t]\nsource = \"files\"\npath = \"t.jsonl\"\n{formulas}\n"));
     project.write("data/t.jsonl", "{\"address\": {\"City\": \"Oslo\"}, \"items\": [{\"sku\": \"a\"}]}\n");
     project.load("S.t");
-    assert_eq!(project.rows("SELECT ADDRESS.city AS inside, city, sku FROM t"), ["Oslo,Oslo,a"]);
+    assert_eq!(
+        project.rows("SELECT ADDRESS.city AS inside, city, sku, t.items[1].SKU AS own FROM t"),
+        ["Oslo,Oslo,a,a"]
+    );
 }

@@ -98,6 +98,17 @@ fn types_and_names_come_through_a_view_unchanged() {
 }
 
 #[test]
+fn views_and_formulas_work_on_a_table_that_has_no_rows_yet() {
+    let settings = "key = [\"id\"]\noptimized = true\nformulas = { twice = \"amount * 2\" }";
+    let totals = view("v", "SELECT id, sum(twice) AS total, max(amount) AS most FROM t WHERE amount > 0 GROUP BY id");
+    let project = loaded(&(table("t", settings) + &totals), &[("t", "id,amount\n")]);
+    assert_eq!(project.rows("SELECT count(*), sum(total) FROM v"), ["0,"]);
+    change(&project, "t", ROWS.1);
+    project.silt(&["load"]).ok();
+    assert_eq!(project.rows("SELECT count(*), sum(total) FROM v"), ["2,60"]);
+}
+
+#[test]
 fn sorts_aggregates_and_joins_spill_beyond_memory() {
     let big = view("big", "SELECT value AS id, repeat('x', 300) || value AS text FROM range(120000)");
     let joined = view(
