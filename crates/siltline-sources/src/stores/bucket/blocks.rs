@@ -11,7 +11,7 @@ use siltline_change::parallel::lock;
 
 use crate::stores::ranged::ReadAt;
 
-const BLOCK_BYTES: u64 = 4 << 20;
+pub(super) const BLOCK_BYTES: u64 = 4 << 20;
 
 /// Empty until the first reader that needs the block has fetched it; the others wait for that one.
 type Slot = Arc<Mutex<Option<Bytes>>>;

@@ -13,7 +13,7 @@ use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
 use siltline_change::{Context, SourceError};
 
 use super::Bucket;
-use super::blocks::{BlockCache, Blocks};
+use super::blocks::{BLOCK_BYTES, BlockCache, Blocks};
 use crate::stores::seam::is_entered;
 use crate::stores::{Entry, FileInfo, FileReader, FileStore, FolderFilter, Listing, Patience, RangedFile, join};
 
@@ -125,6 +125,10 @@ impl FileStore for BucketStore {
     }
 
     fn read(&self, file: &FileInfo) -> Result<FileReader, SourceError> {
+        // A small file is then fetched once, however often it is opened.
+        if file.size <= BLOCK_BYTES {
+            return Ok(Box::new(self.open(file)?.reader(0..file.size)));
+        }
         let response = self.wait(&file.path, self.client.get_opts(&self.key(&file.path)?, as_listed(file)))?;
         let (store, path) = (self.clone(), file.path.clone());
         Ok(Box::new(Download { store, path, chunks: response.into_stream(), chunk: Bytes::new(), ended: false }))

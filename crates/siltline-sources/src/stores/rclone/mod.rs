@@ -1,6 +1,7 @@
 //! FTP, FTPS, SFTP, Google Drive, Box and OneDrive, through the rclone program.
 
 mod daemon;
+mod downloads;
 mod fault;
 mod remote;
 mod session;
@@ -8,22 +9,20 @@ mod tokens;
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
-use std::io::{self, Read};
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use reqwest::blocking::Response;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use siltline_change::{Context, SourceError, parallel};
-use siltline_project::Project;
+use siltline_project::{Connection, Project};
 
-use super::{Entry, FileInfo, FileReader, FileStore, FolderFilter, Listing, Patience, RangedFile, join, read_error};
+use super::{Entry, FileInfo, FileReader, FileStore, FolderFilter, Listing, Patience, RangedFile, join};
 use daemon::Program;
-use fault::Fault;
+use downloads::Downloads;
 use remote::Remote;
-use session::{Connection, Session};
+use session::Session;
 
 /// A link that leads back to a parent looks like an endless row of folders, until the server gives
 /// up at about 40.
@@ -31,9 +30,7 @@ const MAX_DEPTH: usize = 30;
 
 pub(super) struct RcloneStore {
     session: Arc<Session>,
-    /// How many folders are listed at once.
-    connections: usize,
-    context: Context,
+    downloads: Arc<Downloads>,
 }
 
 #[derive(Deserialize)]
@@ -70,16 +67,16 @@ impl RcloneStore {
     /// Checks the settings. rclone is started by the first request.
     pub fn new(
         project: &Project,
-        address: &siltline_project::Connection,
+        connection: &Connection,
         patience: Patience,
         connections: usize,
         context: &Context,
     ) -> Result<Self, String> {
-        let remote = Remote::new(address, &project.directory)?;
+        let remote = Remote::new(connection, &project.directory)?;
         let program = Program::find(&project.environment)?;
         let tokens = project.state_directory().join("tokens");
-        let session = Session::new(remote, program, tokens, patience, context.cancel.clone());
-        Ok(Self { session: Arc::new(session), connections: connections.max(1), context: context.clone() })
+        let session = Arc::new(Session::new(remote, program, tokens, patience, connections, context.cancel.clone()));
+        Ok(Self { downloads: Arc::new(Downloads::new(Arc::clone(&session), context)), session })
     }
 
     fn call<T: DeserializeOwned>(&self, method: &str, path: &str) -> Result<Option<T>, SourceError> {
@@ -88,6 +85,7 @@ impl RcloneStore {
         let options = json!({"noMimeType": true, "showHash": !session.remote.service.is_file_server()});
         let remote = join(&session.remote.folder, path.trim_matches('/'));
         let input = json!({"fs": session.root(), "remote": remote, "opt": options});
+        let _turn = session.turn();
         session.request(&self.describe(path), |connection| connection.daemon.call(method, &input))
     }
 
@@ -108,8 +106,7 @@ impl RcloneStore {
 
 impl FileStore for RcloneStore {
     fn describe(&self, path: &str) -> String {
-        let name = &self.session.remote.name;
-        if name.ends_with("://") { format!("{name}{path}") } else { join(name, path) }
+        self.session.remote.describe(path)
     }
 
     fn list(&self, folder: &str, enter: FolderFilter<'_>) -> Result<Listing, SourceError> {
@@ -117,7 +114,7 @@ impl FileStore for RcloneStore {
         let mut level = vec![folder.to_owned()];
         for depth in 0..MAX_DEPTH {
             let folders = std::mem::take(&mut level);
-            let contents = parallel::map(&folders, self.connections, |folder| self.list_one(folder))?;
+            let contents = parallel::map(&folders, self.session.connections, |folder| self.list_one(folder))?;
             for (folder, items) in folders.iter().zip(contents) {
                 // FTP has one answer for a folder that is missing and one that is forbidden.
                 if items.is_none() && depth > 0 {
@@ -153,67 +150,10 @@ impl FileStore for RcloneStore {
     }
 
     fn read(&self, file: &FileInfo) -> Result<FileReader, SourceError> {
-        let mut download = Download {
-            session: Arc::clone(&self.session),
-            place: self.describe(&file.path),
-            path: join(&self.session.remote.folder, &file.path),
-            offset: 0,
-            failures: 0,
-            body: None,
-        };
-        download.body()?;
-        Ok(Box::new(download))
+        self.downloads.stream(file)
     }
 
     fn open(&self, file: &FileInfo) -> Result<RangedFile, SourceError> {
-        let spooled = RangedFile::spool(self.read(file)?, &self.context.scratch);
-        spooled.map_err(|error| read_error(&self.describe(&file.path), error))
-    }
-}
-
-/// Carries on from where it was if the connection breaks.
-struct Download {
-    session: Arc<Session>,
-    place: String,
-    path: String,
-    offset: u64,
-    /// Since the last byte that came.
-    failures: u32,
-    body: Option<(Response, Arc<Connection>)>,
-}
-
-impl Download {
-    fn body(&mut self) -> Result<&mut Response, SourceError> {
-        let body = match self.body.take() {
-            Some(body) => body,
-            None => {
-                let request = |connection: &Arc<Connection>| {
-                    let response = connection.daemon.download(self.session.root(), &self.path, self.offset)?;
-                    Ok((response, Arc::clone(connection)))
-                };
-                self.session.request(&self.place, request)?.ok_or_else(|| Fault::Absent.explain(&self.place))?
-            }
-        };
-        Ok(&mut self.body.insert(body).0)
-    }
-
-    fn read_on(&mut self, buffer: &mut [u8]) -> Result<usize, SourceError> {
-        while !self.session.cancel.is_cancelled() {
-            if let Ok(count) = self.body()?.read(buffer) {
-                self.offset += count as u64;
-                self.failures = 0;
-                return Ok(count);
-            }
-            self.body = None;
-            let fault = Fault::Passing(format!("the download broke off after {} bytes", self.offset));
-            self.session.recover(fault, &mut self.failures).map_err(|fault| fault.explain(&self.place))?;
-        }
-        Err(SourceError::Cancelled)
-    }
-}
-
-impl Read for Download {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.read_on(buffer).map_err(io::Error::other)
+        self.downloads.whole(file)
     }
 }

@@ -125,6 +125,10 @@ impl Remote {
         Ok(remote)
     }
 
+    pub fn describe(&self, path: &str) -> String {
+        if self.name.ends_with("://") { format!("{}{path}", self.name) } else { join(&self.name, path) }
+    }
+
     fn set_default(&mut self, name: &str, value: &str) {
         self.settings.entry(name.to_owned()).or_insert_with(|| value.to_owned());
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use serde::de::IgnoredAny;
@@ -30,11 +30,14 @@ const PAUSE_STEP: Duration = Duration::from_millis(200);
 
 pub(super) struct Session {
     pub remote: Remote,
-    pub patience: Patience,
+    pub connections: usize,
     pub cancel: Cancel,
+    patience: Patience,
     program: Program,
     token_folder: PathBuf,
     current: Mutex<Option<Arc<Connection>>>,
+    busy: Mutex<usize>,
+    freed: Condvar,
 }
 
 pub(super) struct Connection {
@@ -45,9 +48,33 @@ pub(super) struct Connection {
     _known_hosts: Option<NamedTempFile>,
 }
 
+/// The use of one of the source's `max_connections`, until it is dropped.
+pub(super) struct Turn<'a>(&'a Session);
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        *lock(&self.0.busy) -= 1;
+        self.0.freed.notify_one();
+    }
+}
+
 impl Session {
-    pub fn new(remote: Remote, program: Program, token_folder: PathBuf, patience: Patience, cancel: Cancel) -> Self {
-        Self { remote, patience, cancel, program, token_folder, current: Mutex::default() }
+    pub fn new(
+        remote: Remote,
+        program: Program,
+        token_folder: PathBuf,
+        patience: Patience,
+        connections: usize,
+        cancel: Cancel,
+    ) -> Self {
+        let (current, busy, freed) = Default::default();
+        Self { remote, connections, cancel, patience, program, token_folder, current, busy, freed }
+    }
+
+    pub fn turn(&self) -> Turn<'_> {
+        let free = self.freed.wait_while(lock(&self.busy), |busy| *busy >= self.connections);
+        *free.unwrap_or_else(PoisonError::into_inner) += 1;
+        Turn(self)
     }
 
     /// What rclone calls the remote.
@@ -124,7 +151,7 @@ impl Session {
         let credentials = remote.token.clone().unwrap_or_else(|| json!(remote.settings).to_string());
         let tokens = (!remote.service.is_file_server()).then(|| TokenFile::new(&self.token_folder, &credentials));
         let tokens = tokens.transpose().map_err(cannot("keep refreshed tokens"))?;
-        let _turn = tokens.as_ref().map(TokenFile::lock).transpose().map_err(cannot("keep refreshed tokens"))?;
+        let _alone = tokens.as_ref().map(TokenFile::lock).transpose().map_err(cannot("keep refreshed tokens"))?;
         let first_token = remote.token.as_ref().filter(|_| !tokens.as_ref().is_some_and(TokenFile::holds_token));
         settings.extend(first_token.map(|token| ("token".to_owned(), token.clone())));
 
@@ -144,7 +171,7 @@ impl Session {
         }
         let daemon = self.program.start(&variables).map_err(cannot("run rclone"))?;
 
-        // Signs in, and refreshes the token if it is due, while it is still this job's turn.
+        // Signs in, and refreshes the token if it is due, before the lock is let go.
         let sign_in =
             json!({"fs": self.root(), "remote": remote.folder, "opt": {"noModTime": true, "noMimeType": true}});
         match daemon.call::<IgnoredAny>("operations/stat", &sign_in) {

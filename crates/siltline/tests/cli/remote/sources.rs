@@ -158,6 +158,49 @@ fn ftps_checks_the_certificate() {
     project.silt(&["load"]).fails(1, &["x509", "ca_file"]);
 }
 
+#[test]
+fn ftps_may_be_implicit() {
+    let home = Folder::new();
+    publish_one_row(&home);
+    home.make_certificate();
+    let (_server, port) = home.serve(&["ftp", "--cert", "certificate.pem", "--key", "key.pem"]);
+    let (password, certificate) = (Ftp::PASSWORD, home.path("certificate.pem"));
+    let options = format!("implicit_tls = true, password = {password:?}, ca_file = {certificate:?}");
+    let source = format!("url = 'ftps://loader@127.0.0.1:{port}/in'\noptions = {{ {options} }}");
+    loads_one_row(&project_reading(&source, FOLDER_TABLE));
+}
+
+#[test]
+fn sftp_takes_a_key_as_text_or_a_password() {
+    let sftp = Sftp::start();
+    publish_one_row(&sftp);
+    let source = sftp.source().replace(&format!("key_file = {:?}", sftp.home.path("user")), "key_pem = '${KEY}'");
+    let mut project = project_reading(&source, FOLDER_TABLE);
+    project.set_env("KEY", std::fs::read_to_string(sftp.home.path("user")).unwrap());
+    loads_one_row(&project);
+
+    let (_server, port) = sftp.home.serve(&["sftp", "--key", "ecdsa"]);
+    let url = format!("sftp://loader:${{PASSWORD}}@127.0.0.1:{port}/~/in");
+    let source = format!("url = {url:?}\noptions = {{ host_key = {:?} }}", sftp.public_key("ecdsa"));
+    let mut project = project_reading(&source, FOLDER_TABLE);
+    project.set_env("PASSWORD", Ftp::PASSWORD);
+    loads_one_row(&project);
+    project.set_env("PASSWORD", "mistaken");
+    hides(project.silt(&["load"]).fails(1, &["unable to authenticate", "check the user"]), "mistaken");
+}
+
+#[test]
+fn many_files_share_max_connections() {
+    let ftp = Ftp::start();
+    (0..40).for_each(|id| ftp.home.write(&format!("in/t/{}/{id}.csv", id % 8), format!("id\n{id}\n")));
+    let relay = Relay::breaking(ftp.port, usize::MAX);
+    let source = ftp.source().replace(&format!(":{}/", ftp.port), &format!(":{}/", relay.port));
+    let project = project_reading(&format!("max_connections = 1\n{source}"), FOLDER_TABLE);
+    assert_eq!(project.load("S.t")["rows"]["total"], 40);
+    // rclone may still be putting a connection back when the next request comes.
+    assert!(relay.connections() <= 2, "{}", relay.connections());
+}
+
 /// The command lines of a process's descendants, by process id.
 #[cfg(target_os = "linux")]
 fn descendants(id: &str) -> Vec<(String, String)> {

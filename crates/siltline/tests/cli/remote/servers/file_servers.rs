@@ -23,6 +23,21 @@ impl Folder {
         std::fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
         std::fs::write(self.path(relative), content).unwrap();
     }
+
+    /// Writes `key.pem` and a self-signed `certificate.pem` for 127.0.0.1.
+    pub fn make_certificate(&self) {
+        let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test \
+                       -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem";
+        run(Command::new(tool("openssl")).current_dir(self.path("")).args(request.split_whitespace()));
+    }
+
+    /// Has rclone serve this folder to the user `loader`, whose password is [`Ftp::PASSWORD`].
+    pub fn serve(&self, arguments: &[&str]) -> (Process, u16) {
+        let (mut command, port) = (rclone(), free_port());
+        command.current_dir(self.path("")).env("HOME", self.path("")).arg("serve").args(arguments).arg(".");
+        command.args(["--addr", &format!("127.0.0.1:{port}"), "--user", "loader", "--pass", Ftp::PASSWORD]);
+        (Process::serve(&mut command, port), port)
+    }
 }
 
 impl Place for Folder {
@@ -52,9 +67,7 @@ impl Ftp {
     /// Takes nothing unencrypted, and shows the self-signed certificate `home/certificate.pem`.
     pub fn start_with_tls() -> Self {
         let home = Folder::new();
-        let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test \
-                       -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem";
-        run(Command::new(tool("openssl")).current_dir(home.path("")).args(request.split_whitespace()));
+        home.make_certificate();
         let tls = "--tls --keyfile key.pem --certfile certificate.pem --tls-control-required --tls-data-required";
         Self::serve(home, &tls.split(' ').collect::<Vec<_>>())
     }
