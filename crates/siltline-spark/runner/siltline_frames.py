@@ -5,7 +5,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession, functions, types
+from pyspark.sql import DataFrame, SparkSession, types
 
 from siltline_link import Refused
 
@@ -81,14 +81,12 @@ def write_rows(frame: DataFrame, folder: str) -> dict[str, Any]:
         raise Refused(f"the result has more than one column named `{twice[0]}`. Rename or drop one of them")
     if not names:
         raise Refused("the result has no columns")
-    # By position, as a name may hold dots or backticks.
-    numbered = frame.toDF(*(f"c{index}" for index in range(len(names))))
-    columns = [
-        functions.col(f"c{index}").cast(_stored_type(field.dataType)).alias(field.name)
-        for index, field in enumerate(fields)
-    ]
+    for field in fields:
+        # Even a cast that changes nothing would take the blame for an error in the script's expression.
+        if (stored := _stored_type(field.dataType)).simpleString() != field.dataType.simpleString():
+            frame = frame.withColumn(field.name, frame["`" + field.name.replace("`", "``") + "`"].cast(stored))
     keep_values_exact(frame.sparkSession)
-    numbered.select(*columns).write.option("maxRecordsPerFile", MOST_FILE_ROWS).parquet(folder)
+    frame.write.option("maxRecordsPerFile", MOST_FILE_ROWS).parquet(folder)
     return {"untyped": [field.name for field in fields if isinstance(field.dataType, types.NullType)]}
 
 

@@ -1,1 +1,9 @@
-//! Views and rewrites on Spark.
+//! Views and rewrites on real Spark. An application takes seconds to start, so each test gives it much to do.
+
+mod cluster;
+mod installation;
+mod object_storage;
+mod rewrites;
+mod stopping;
+mod support;
+mod views;
