@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use siltline_change::SourceError;
 use siltline_project::Connection;
 use url::{Host, Url};
@@ -27,7 +27,8 @@ pub struct Server {
 impl Address {
     pub fn new(connection: &Connection) -> Self {
         let url = connection.url.expose();
-        let (base, parameters) = url.split_once('?').unwrap_or((url, ""));
+        let url = with_password_encoded(url);
+        let (base, parameters) = url.split_once('?').unwrap_or((&url, ""));
         let pairs = parameters.split('&').filter(|pair| !pair.is_empty());
         let mut options: BTreeMap<_, _> = pairs
             .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
@@ -47,8 +48,7 @@ impl Address {
     pub fn server(&self) -> Result<Server> {
         let url = Url::parse(&self.base).map_err(|error| {
             SourceError::Definition(format!(
-                "the URL cannot be read ({error}): write `scheme://user:password@host:port/database`, and \
-                 percent-encode any `/`, `?` or `#` in the password"
+                "the URL cannot be read ({error}): write `scheme://user:password@host:port/database`"
             ))
         })?;
         let host = match url.host() {
@@ -64,6 +64,20 @@ impl Address {
             password: url.password().map(decoded),
             database: given(url.path().trim_matches('/')),
         })
+    }
+}
+
+/// A password is often pasted as it is. Parsed so, parts of it would pass for a host or an option, and
+/// be shown in an error.
+fn with_password_encoded(url: &str) -> String {
+    const SEPARATORS: &AsciiSet = &CONTROLS.add(b'/').add(b'?').add(b'#').add(b'@');
+    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    // An `@` may also stand in a parameter's value.
+    let is_in_parameter =
+        |at: usize| rest[..at].split_once('?').is_some_and(|(_, parameters)| parameters.contains('='));
+    match rest.rmatch_indices('@').find(|(at, _)| !is_in_parameter(*at)) {
+        Some((at, _)) => format!("{scheme}://{}{}", utf8_percent_encode(&rest[..at], SEPARATORS), &rest[at..]),
+        None => url.to_owned(),
     }
 }
 

@@ -23,6 +23,12 @@ pub struct Transactions {
     pub unseen: Option<&'static str>,
 }
 
+impl Transactions {
+    pub fn unseen(why: &'static str) -> Self {
+        Self { open: Vec::new(), unseen: Some(why) }
+    }
+}
+
 /// A value for `?`, and what it is compared with.
 pub struct Binding<'a> {
     pub mark: Mark,
@@ -138,6 +144,6 @@ pub fn transaction_of(row: &TextRow) -> OpenTransaction {
 pub fn transactions_by(connection: &mut dyn Connection, sql: &str, advice: &'static str) -> Result<Transactions> {
     Ok(match unless_refused(connection.texts(sql))? {
         Some(rows) => Transactions { open: rows.iter().map(transaction_of).collect(), unseen: None },
-        None => Transactions { open: Vec::new(), unseen: Some(advice) },
+        None => Transactions::unseen(advice),
     })
 }

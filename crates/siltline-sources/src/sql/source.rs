@@ -12,7 +12,7 @@ use siltline_change::{
 use siltline_project::Object;
 
 use super::Result;
-use super::connection::{Column, find};
+use super::connection::{Column, find, unless_refused};
 use super::cursor::Planner;
 use super::database::{Database, Session};
 use super::queries::Queries;
@@ -112,7 +112,12 @@ impl SqlSource {
         let wanted = request.context.threads.min(self.database.definition.max_connections);
         let whole = |session| Ok(vec![(session, queries.full.clone())]);
         let Some(table) = queries.whole_table().filter(|_| wanted > 1) else { return whole(session) };
-        let Some(ranges) = session.connection.ranges(table, wanted)? else { return whole(session) };
+        let ranges = match unless_refused(session.connection.ranges(table, wanted))? {
+            Some(Some(ranges)) => ranges,
+            Some(None) => return whole(session),
+            // Products that only speak the protocol lack the functions for it.
+            None => return session.renew().and_then(|()| whole(session)),
+        };
         let mut others = self.database.spare_sessions(ranges.conditions.len() - 1, request.context);
         others.retain_mut(|other| other.connection.texts(&ranges.join).is_ok());
         let conditions = match others.len() + 1 {

@@ -19,9 +19,11 @@ use crate::sql::dialect::{
 const BEGIN: &str = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY";
 
 /// `SYSTEM` names no zone, so its offsets are sampled.
-const CLOCK: &str = "SELECT CAST(UTC_TIMESTAMP(6) AS CHAR), @@time_zone, TIMESTAMPDIFF(SECOND, UTC_TIMESTAMP(), NOW()), \
+const CLOCK: &str = "SELECT CAST(UTC_TIMESTAMP(6) AS CHAR), @@time_zone, \
+    TIMESTAMPDIFF(SECOND, UTC_TIMESTAMP(), NOW()), \
     (SELECT MIN(TIMESTAMPDIFF(SECOND, '1970-01-01', FROM_UNIXTIME(t)) - t) FROM \
-        (SELECT UNIX_TIMESTAMP() - n * 7884000 AS t FROM (SELECT 0 n UNION SELECT 1 UNION SELECT 2 UNION SELECT 3) a) b)";
+        (SELECT UNIX_TIMESTAMP() - n * 7884000 AS t \
+        FROM (SELECT 0 n UNION SELECT 1 UNION SELECT 2 UNION SELECT 3) a) b)";
 
 /// A statement takes its NOW() before it waits for a table's lock, and only then starts a transaction.
 const STATEMENTS: &str = "SELECT CONCAT('statement ', id, ' ', UNIX_TIMESTAMP() - time), \

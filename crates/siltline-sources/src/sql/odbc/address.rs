@@ -53,7 +53,9 @@ impl Attributes {
     }
 }
 
-pub fn connection_string(connection: &Connection, environment: &Environment) -> Result<String> {
+/// Also gives the option `dialect`, which is ours and not the driver's: for a product that goes by the
+/// name of another, but lacks its catalog or its functions.
+pub fn connection_string(connection: &Connection, environment: &Environment) -> Result<(String, Option<String>)> {
     let drivers = environment.drivers().unwrap_or_default();
     let (mut attributes, options) = match connection.kind {
         SourceKind::Odbc => {
@@ -66,6 +68,8 @@ pub fn connection_string(connection: &Connection, environment: &Environment) -> 
         }
     };
     options.iter().for_each(|(name, value)| attributes.set(name, value));
+    let dialect = attributes.get("dialect");
+    attributes.remove("dialect");
 
     let name = match (attributes.get("Driver"), attributes.get("DSN")) {
         (Some(name), _) => name,
@@ -97,7 +101,7 @@ pub fn connection_string(connection: &Connection, environment: &Environment) -> 
     if let Some(driver) = driver_attribute(&name, &drivers, attributes.get("DSN").is_some())? {
         attributes.0.insert(0, ("Driver".to_owned(), format!("{{{driver}}}")));
     }
-    Ok(attributes.0.iter().map(|(name, value)| format!("{name}={value};")).collect())
+    Ok((attributes.0.iter().map(|(name, value)| format!("{name}={value};")).collect(), dialect))
 }
 
 fn vendor_attributes(kind: SourceKind, address: &Address) -> Result<Attributes> {

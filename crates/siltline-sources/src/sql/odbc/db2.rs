@@ -12,7 +12,8 @@ use crate::sql::dialect::{
 
 /// CURRENT TIMEZONE is a decimal that reads hhmmss.
 const CLOCK: &str = "SELECT VARCHAR_FORMAT(CURRENT TIMESTAMP - CURRENT TIMEZONE, 'YYYY-MM-DD HH24:MI:SS.FF6'), \
-    CAST(NULL AS VARCHAR(1)), INTEGER(CURRENT TIMEZONE) / 10000 * 3600 + MOD(INTEGER(CURRENT TIMEZONE), 10000) / 100 * 60 \
+    CAST(NULL AS VARCHAR(1)), \
+    INTEGER(CURRENT TIMEZONE) / 10000 * 3600 + MOD(INTEGER(CURRENT TIMEZONE), 10000) / 100 * 60 \
     FROM SYSIBM.SYSDUMMY1";
 
 /// Units of work that have written, on all members.
@@ -58,10 +59,12 @@ impl Dialect for Db2 {
         Some(CatalogQueries {
             tables: "SELECT tabschema, tabname FROM syscat.tables WHERE type = 'T' AND tabschema NOT LIKE 'SYS%' \
                 ORDER BY 1, 2",
-            indexes: "SELECT i.tabschema, i.tabname, i.indname, CASE i.uniquerule WHEN 'P' THEN 2 ELSE 0 END, c.colname \
+            indexes: "SELECT i.tabschema, i.tabname, i.indname, CASE i.uniquerule WHEN 'P' THEN 2 ELSE 0 END, \
+                c.colname \
                 FROM syscat.indexes i JOIN syscat.indexcoluse c ON c.indschema = i.indschema AND c.indname = i.indname \
                 WHERE c.colorder <> 'I' ORDER BY c.colseq",
-            foreign_keys: "SELECT r.tabschema, r.tabname, r.constname, c.colname, r.reftabschema, r.reftabname, p.colname \
+            foreign_keys: "SELECT r.tabschema, r.tabname, r.constname, c.colname, r.reftabschema, r.reftabname, \
+                p.colname \
                 FROM syscat.references r \
                 JOIN syscat.keycoluse c ON c.constname = r.constname AND c.tabschema = r.tabschema \
                     AND c.tabname = r.tabname \

@@ -17,7 +17,9 @@ const CLOCKS: [&str; 4] = [
     "SELECT {fn NOW()}",
 ];
 
-pub struct Generic;
+pub struct Generic {
+    pub quote: char,
+}
 
 impl Dialect for Generic {
     fn name(&self) -> &'static str {
@@ -26,6 +28,11 @@ impl Dialect for Generic {
 
     fn syntax(&self) -> Syntax {
         Syntax::Standard
+    }
+
+    fn quote(&self, name: &str) -> String {
+        let quote = self.quote;
+        format!("{quote}{}{quote}", name.replace(quote, &format!("{quote}{quote}")))
     }
 
     fn begin(&self, _: Option<Tz>) -> Vec<String> {
@@ -50,7 +57,7 @@ impl Dialect for Generic {
     }
 
     fn transactions(&self, _: &mut dyn Connection, _: MarkKind) -> Result<Transactions> {
-        Ok(Transactions { open: Vec::new(), unseen: Some("ODBC has no way to ask for them; set `lookback`") })
+        Ok(Transactions::unseen("ODBC has no way to ask for them; set `lookback`"))
     }
 
     fn literal(&self, _: &mut dyn Connection, binding: &Binding<'_>) -> Result<String> {

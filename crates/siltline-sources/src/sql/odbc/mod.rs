@@ -66,19 +66,25 @@ impl Product {
 struct Odbc {
     connection: odbc_api::Connection<'static>,
     product: Product,
+    quotes_with_backticks: bool,
     patience: Patience,
 }
 
 pub fn connect(address: &siltline_project::Connection, patience: Patience) -> Result<Box<dyn Connection>> {
     let turn = lock(&CONNECTING);
     let environment = odbc_api::environment().map_err(fault)?;
-    let text = address::connection_string(address, environment)?;
+    let (text, dialect) = address::connection_string(address, environment)?;
     let login_timeout_sec =
         patience.for_connecting().timeout.and_then(|timeout| timeout.as_secs().max(1).try_into().ok());
     let options = ConnectionOptions { login_timeout_sec, ..ConnectionOptions::default() };
     let connection = environment.connect_with_connection_string(&text, options).map_err(fault)?;
     drop(turn);
-    let product = Product::named(&connection.database_management_system_name().map_err(fault)?);
+    let product = match dialect.as_deref() {
+        None => Product::named(&connection.database_management_system_name().map_err(fault)?),
+        Some("standard") => Product::Other,
+        Some(other) => return Err(SourceError::Definition(format!("`dialect` can only be `standard`, not `{other}`"))),
+    };
+    let quotes_with_backticks = connection.identifier_quote_char().is_ok_and(|quote| quote == Some('`'));
     // A driver without transactions refuses this, and then there is nothing to roll back.
     if !product.begins_by_statement()
         && let Err(error) = connection.set_autocommit(false)
@@ -86,7 +92,7 @@ pub fn connect(address: &siltline_project::Connection, patience: Patience) -> Re
     {
         return Err(fault(error));
     }
-    Ok(Box::new(Odbc { connection, product, patience }))
+    Ok(Box::new(Odbc { connection, product, quotes_with_backticks, patience }))
 }
 
 fn fault(error: Error) -> SourceError {
@@ -163,7 +169,8 @@ impl Connection for Odbc {
             Product::SqlServer => &sql_server::SqlServer,
             Product::Oracle => &oracle::Oracle,
             Product::Db2 => &db2::Db2,
-            Product::Other => &generic::Generic,
+            Product::Other if self.quotes_with_backticks => &generic::Generic { quote: '`' },
+            Product::Other => &generic::Generic { quote: '"' },
         }
     }
 

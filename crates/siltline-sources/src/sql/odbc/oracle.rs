@@ -11,7 +11,8 @@ use crate::sql::dialect::{
 };
 
 const CLOCK: &str = "SELECT TO_CHAR(SYS_EXTRACT_UTC(SYSTIMESTAMP), 'YYYY-MM-DD HH24:MI:SS.FF6'), NULL, \
-    TO_CHAR(EXTRACT(TIMEZONE_HOUR FROM SYSTIMESTAMP) * 3600 + EXTRACT(TIMEZONE_MINUTE FROM SYSTIMESTAMP) * 60) FROM dual";
+    TO_CHAR(EXTRACT(TIMEZONE_HOUR FROM SYSTIMESTAMP) * 3600 + EXTRACT(TIMEZONE_MINUTE FROM SYSTIMESTAMP) * 60) \
+    FROM dual";
 
 /// Start times are on the server's wall clock. A transaction is listed from its first write.
 const OPEN: &str = "SELECT xidusn || '.' || xidslot || '.' || xidsqn, \

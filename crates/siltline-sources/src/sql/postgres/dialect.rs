@@ -5,7 +5,7 @@ use siltline_change::cursor::watermark::{Began, Mark, MarkKind, OpenTransaction}
 use siltline_change::placeholder::Syntax;
 
 use crate::sql::Result;
-use crate::sql::connection::{Connection, TextRow};
+use crate::sql::connection::{Connection, TextRow, unless_refused};
 use crate::sql::dialect::{
     Binding, CatalogQueries, Dialect, ServerClock, Transactions, clock_of, integer_literal, time_text, transaction_of,
     utc,
@@ -74,7 +74,10 @@ impl Dialect for Postgres {
         }
         let matters =
             |row: &&TextRow| row.number(2) == Some(1) || (kind != MarkKind::Integer && row.get(3) != Some(APPLICATION));
-        let mut open: Vec<_> = connection.texts(OPEN)?.iter().filter(matters).map(transaction_of).collect();
+        let Some(rows) = unless_refused(connection.texts(OPEN))? else {
+            return Ok(Transactions::unseen("the role lacks SELECT on `pg_locks` or `pg_stat_activity`"));
+        };
+        let mut open: Vec<_> = rows.iter().filter(matters).map(transaction_of).collect();
         // In this order, one that is prepared meanwhile is listed twice rather than not at all.
         open.extend(connection.texts(PREPARED)?.into_iter().map(renamed));
         Ok(Transactions { open, unseen: None })
@@ -101,13 +104,15 @@ impl Dialect for Postgres {
                 AND n.nspname <> 'information_schema' AND NOT EXISTS (SELECT 1 FROM pg_depend d \
                     WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e') ORDER BY 1, 2",
             indexes: "SELECT n.nspname, c.relname, i.indexrelid, CASE WHEN i.indisprimary THEN 2 \
-                    WHEN i.indisunique AND i.indisvalid AND i.indpred IS NULL AND a.attnotnull THEN 1 ELSE 0 END, a.attname \
+                    WHEN i.indisunique AND i.indisvalid AND i.indpred IS NULL AND a.attnotnull THEN 1 \
+                        ELSE 0 END, a.attname \
                 FROM pg_index i JOIN pg_class c ON c.oid = i.indrelid JOIN pg_namespace n ON n.oid = c.relnamespace \
                 CROSS JOIN unnest(i.indkey::int2[]) WITH ORDINALITY k (attnum, place) \
                 LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.attnum \
                 WHERE k.place <= i.indnkeyatts AND n.nspname !~ '^pg_' ORDER BY k.place",
             foreign_keys: "SELECT n.nspname, c.relname, f.conname, a.attname, pn.nspname, p.relname, pa.attname \
-                FROM pg_constraint f JOIN pg_class c ON c.oid = f.conrelid JOIN pg_namespace n ON n.oid = c.relnamespace \
+                FROM pg_constraint f JOIN pg_class c ON c.oid = f.conrelid \
+                JOIN pg_namespace n ON n.oid = c.relnamespace \
                 JOIN pg_class p ON p.oid = f.confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace \
                 CROSS JOIN unnest(f.conkey, f.confkey) WITH ORDINALITY k (own, other, place) \
                 JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.own \

@@ -88,9 +88,6 @@ fn config_of(address: &Address) -> Result<Config> {
     let option = |(name, value): (&String, &String)| format!("{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC));
     let options = address.options.iter().map(option).collect::<Vec<_>>().join("&");
     let rest = address.base.split_once("://").map_or("", |(_, rest)| rest);
-    // The driver would end the password at its first `@`.
-    let rest =
-        rest.rsplit_once('@').map_or(rest.to_owned(), |(user, place)| format!("{}@{place}", user.replace('@', "%40")));
     let mut config: Config = format!("postgres://{rest}?{options}").parse().map_err(fault)?;
     if config.get_application_name().is_none() {
         config.application_name(dialect::APPLICATION);

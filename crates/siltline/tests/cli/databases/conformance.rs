@@ -1,8 +1,8 @@
 //! What every database has to do, whichever way it is reached.
 
 use super::server::{Db, MySqlServer, Product};
-use super::{assert_warns, by_value, ids, keyed, keyless, late_commits};
-use crate::support::{Project, report_skip};
+use super::{assert_warns, by_value, discovered, ids, keyed, keyless, late_commits};
+use crate::support::report_skip;
 
 const ID: &str = "id INT NOT NULL PRIMARY KEY";
 
@@ -231,10 +231,7 @@ fn init_finds_keys_joins_and_cursors(db: &Db) {
     );
     db.insert("parents", &["1, 2, NOW"]);
     db.insert("kids", &["1, 2, 1, NOW"]);
-    let project = Project::empty();
-    project.silt(&["init", "--from", &db.url]).ok();
-    let read = |path| std::fs::read_to_string(path).unwrap().to_lowercase();
-    let written: String = project.files_under("schemas").into_iter().map(read).collect();
+    let (project, written) = discovered(&db.url);
     for part in [r#"key = ["branch", "code"]"#, r#"column = "updated_at""#, r#"column = "modified""#, r#"b = "branch""#]
     {
         assert!(written.contains(part), "no {part} in:\n{written}");

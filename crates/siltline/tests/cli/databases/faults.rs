@@ -4,7 +4,7 @@ use super::server::{Db, Product};
 use super::{assert_warns, by_value, ids, keyed, project_at};
 use crate::support::{Outcome, Postgres, Project, free_port, run, wait_until};
 
-const PASSWORD: &str = "right-p@ss/word";
+const PASSWORD: &str = "right-p@ss/wo?rd#";
 const WRONG_PASSWORD: &str = "wrong-password";
 
 #[track_caller]
@@ -28,6 +28,7 @@ fn refusals_are_clear(url: &str) {
     assert_refused(&project("withheld", PASSWORD), "load", &["denied", "withheld"]);
     assert_refused(&project("withheld", PASSWORD), "check", &["denied", "withheld"]);
     project("granted", PASSWORD).load("S.granted");
+    project_at(&url.replace("${DB_PASSWORD}", PASSWORD), "", &keyed("granted", "")).load("S.granted");
 }
 
 /// Runs a load that blocks in mid-extraction on a lock that `db` holds, and cuts its connection.

@@ -61,6 +61,10 @@ fn postgres_shows_an_ordinary_role_enough() {
     let report = project.load("S.by_id");
     assert_eq!(report["rows"]["extracted"], 0);
     assert_eq!(report["warnings"].as_array().unwrap().len(), 0, "{report:#}");
+
+    db.run("REVOKE SELECT ON pg_locks FROM PUBLIC; REVOKE EXECUTE ON FUNCTION pg_export_snapshot FROM PUBLIC");
+    let report = project.silt(&["--json", "load", "--full"]).ok().object("S.by_time");
+    assert_warns(&report, &["pg_locks", "15m"]);
 }
 
 #[test]

@@ -1,6 +1,5 @@
 //! Database sources, against real servers.
 
-mod adventureworks;
 mod client;
 mod conformance;
 mod faults;
@@ -35,6 +34,15 @@ fn by_value(column: &str) -> String {
     format!("incremental = {{ strategy = \"max_value\", column = \"{column}\" }}")
 }
 
+/// The project that `silt init --from` writes, and its schema files in lower case.
+fn discovered(url: &str) -> (Project, String) {
+    let project = Project::empty();
+    project.silt(&["init", "--from", url]).ok();
+    let read = |path| std::fs::read_to_string(path).unwrap().to_lowercase();
+    let written = project.files_under("schemas").into_iter().map(read).collect();
+    (project, written)
+}
+
 fn ids(project: &Project, table: &str) -> String {
     project.rows(&format!("SELECT id FROM S.{table} ORDER BY id")).join(" ")
 }
@@ -59,6 +67,23 @@ fn assert_columns(project: &Project, table: &str, expected: &[(&str, &str, &str)
     let wrong: Vec<_> =
         found.zip(expected).filter(|(found, wanted)| (found.0, &*found.1, found.2) != **wanted).collect();
     assert!(wrong.is_empty() && fields.len() == 2 * expected.len(), "(found, wanted): {wrong:#?}\n{output}");
+}
+
+/// Loads a row of values and a row of NULLs. Each case is a declaration, a literal, and the type and
+/// text that it is stored as.
+fn assert_types(db: &server::Db, cases: &[(&str, &str, &str, &str)]) {
+    let names: Vec<_> = (0..cases.len()).map(|index| format!("c{index}")).collect();
+    let columns: String = names.iter().zip(cases).map(|(name, (kind, ..))| format!(", {name} {kind}")).collect();
+    let values: String = cases.iter().map(|(_, value, ..)| format!(", {value}")).collect();
+    db.run(&format!("CREATE TABLE typed (id INT{columns}); INSERT INTO typed VALUES (1{values})"));
+    db.run("INSERT INTO typed (id) VALUES (2)");
+    let project = db.project(&keyed("typed", ""));
+    project.load("S.typed");
+    let mut expected: Vec<_> =
+        names.iter().zip(cases).map(|(name, (.., kind, text))| (name.as_str(), *kind, *text)).collect();
+    assert_columns(&project, "S.typed WHERE id = 1", &expected);
+    expected.iter_mut().for_each(|column| column.2 = "NULL");
+    assert_columns(&project, "S.typed WHERE id = 2", &expected);
 }
 
 fn stored_name(arrow: &str) -> String {

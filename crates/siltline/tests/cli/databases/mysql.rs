@@ -1,7 +1,7 @@
 //! The types and zones of MySQL and MariaDB.
 
 use super::server::{Db, MySqlServer};
-use super::{assert_columns, assert_warns, by_value, ids, keyed, keyless};
+use super::{assert_columns, assert_types, assert_warns, by_value, ids, keyed, keyless};
 
 /// A declaration, a value, and the type and text that it is stored as.
 const TYPES: &[(&str, &str, &str, &str)] = &[
@@ -31,19 +31,7 @@ const TYPES: &[(&str, &str, &str, &str)] = &[
 ];
 
 pub fn types_are_exact(db: &Db) {
-    let names: Vec<_> = (0..TYPES.len()).map(|index| format!("c{index}")).collect();
-    let columns: String = names.iter().zip(TYPES).map(|(name, (kind, ..))| format!(", {name} {kind}")).collect();
-    let values: String = TYPES.iter().map(|(_, value, ..)| format!(", {value}")).collect();
-    db.run(&format!(
-        "CREATE TABLE typed (id INT{columns}); INSERT INTO typed VALUES (1{values}); INSERT INTO typed (id) VALUES (2)"
-    ));
-    let project = db.project(&keyed("typed", ""));
-    project.load("S.typed");
-    let mut expected: Vec<_> =
-        names.iter().zip(TYPES).map(|(name, (.., kind, text))| (name.as_str(), *kind, *text)).collect();
-    assert_columns(&project, "S.typed WHERE id = 1", &expected);
-    expected.iter_mut().for_each(|column| column.2 = "NULL");
-    assert_columns(&project, "S.typed WHERE id = 2", &expected);
+    assert_types(db, TYPES);
 
     db.run("CREATE TABLE huge (id BIGINT UNSIGNED PRIMARY KEY); INSERT INTO huge VALUES (18446744073709551614)");
     let project = db.project(&keyed("huge", &by_value("id")));
@@ -72,6 +60,15 @@ pub fn types_are_exact(db: &Db) {
 fn types_and_a_server_at_minus_three() {
     let db = Db::on_mysql(MySqlServer::start(None, "UTC", &["--default-time-zone=-03:00"]));
     types_are_exact(&db);
+
+    // This query cannot be a subquery, so its highest id has to be found by reading it.
+    let update = "update_query = 'SELECT SQL_NO_CACHE * FROM numbered WHERE id > ?' }";
+    let project = db.project(&keyed("numbered", &by_value("id").replace(" }", &format!(", {update}"))));
+    db.create("numbered", "id INT");
+    for id in ["1", "2", "3"] {
+        db.insert("numbered", &[id]);
+        assert_eq!(project.load("S.numbered")["rows"]["extracted"], 1);
+    }
 
     db.run("CREATE TABLE noon (id INT, plain DATETIME, stamp TIMESTAMP NULL)");
     let cursors = [by_value("plain"), by_value("stamp"), "incremental = { column = \"plain\" }".to_owned()];

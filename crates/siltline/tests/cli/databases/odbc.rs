@@ -1,7 +1,7 @@
 //! ODBC drivers: finding them, and what they would get wrong.
 
 use super::server::Db;
-use super::{assert_columns, ids, keyed, project_at};
+use super::{assert_columns, assert_warns, discovered, ids, keyed, project_at};
 
 #[test]
 fn postgres_types_are_the_same_as_without_odbc() {
@@ -12,12 +12,16 @@ fn postgres_types_are_the_same_as_without_odbc() {
     let project = db.project(&keyed("long", ""));
     project.load("S.long");
     assert_eq!(project.rows("SELECT length(body) FROM S.long"), ["100001"]);
+    standard_sql_is_enough(&db);
 }
 
 #[test]
 fn mariadb_values_are_exact() {
     let db = Db::mariadb().over_odbc();
-    db.run("CREATE TABLE typed (id BIGINT UNSIGNED, price DECIMAL(12,2), name TEXT, ratio DOUBLE, bytes BLOB, mark DATETIME(6))");
+    db.run(
+        "CREATE TABLE typed (id BIGINT UNSIGNED, price DECIMAL(12,2), name TEXT, ratio DOUBLE, bytes BLOB, \
+        mark DATETIME(6))",
+    );
     db.insert(
         "typed",
         &["18446744073709551615, -0.5, '日本 🦀', 0.30000000000000004, 'hi', '2024-06-09 12:00:00.000001'"],
@@ -33,6 +37,23 @@ fn mariadb_values_are_exact() {
         ("mark", "timestamp", "2024-06-09T12:00:00.000001"),
     ];
     assert_columns(&project, "S.typed", &expected);
+    standard_sql_is_enough(&db);
+}
+
+/// What a product without a dialect of its own gets.
+fn standard_sql_is_enough(db: &Db) {
+    db.create("plain", "id INT PRIMARY KEY, updated STAMP");
+    db.create("child", "id INT PRIMARY KEY, plain_id INT, FOREIGN KEY (plain_id) REFERENCES plain (id)");
+    db.insert("plain", &["1, '2024-01-01'"]);
+    let url = format!("{};dialect=standard", db.url);
+    let project = project_at(&url, "", &keyed("plain", "incremental = { column = \"updated\" }"));
+    assert_warns(&project.load("S.plain"), &["ODBC has no way", "15m"]);
+    db.insert("plain", &["2, NOW", "3, '2024-01-02'"]);
+    project.load("S.plain");
+    assert_eq!(ids(&project, "plain"), "1 2");
+
+    let written = discovered(&url).1;
+    assert!(written.contains("column = \"updated\"") && written.contains("plain_id = \"id\""), "{written}");
 }
 
 #[test]

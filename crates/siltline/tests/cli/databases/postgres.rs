@@ -1,64 +1,52 @@
 //! PostgreSQL's types, zones and parallel reads.
 
 use super::server::Db;
-use super::{assert_columns, assert_warns, by_value, ids, keyed, project_at};
+use super::{assert_columns, assert_types, assert_warns, by_value, ids, keyed, project_at};
 use crate::support::wait_until;
 
 /// A declaration, a value, and the type and text that it is stored as.
 const TYPES: &[(&str, &str, &str, &str)] = &[
-    ("boolean", "true", "boolean", "true"),
-    ("smallint", "-32768", "int", "-32768"),
-    ("bigint", "9223372036854775807", "long", "9223372036854775807"),
-    ("oid", "4294967295", "long", "4294967295"),
-    ("real", "1.1", "float", "1.1"),
-    ("float8", "0.30000000000000004", "double", "0.30000000000000004"),
-    ("numeric(12,2)", "-10000.5", "decimal(12,2)", "-10000.50"),
-    ("numeric(9,9)", "0.000000012", "decimal(9,9)", "0.000000012"),
+    ("boolean", "'true'", "boolean", "true"),
+    ("smallint", "'-32768'", "int", "-32768"),
+    ("bigint", "'9223372036854775807'", "long", "9223372036854775807"),
+    ("oid", "'4294967295'", "long", "4294967295"),
+    ("real", "'1.1'", "float", "1.1"),
+    ("float8", "'0.30000000000000004'", "double", "0.30000000000000004"),
+    ("numeric(12,2)", "'-10000.5'", "decimal(12,2)", "-10000.50"),
+    ("numeric(9,9)", "'0.000000012'", "decimal(9,9)", "0.000000012"),
     (
         "numeric(38,1)",
-        "9999999999999999999999999999999999999.9",
+        "'9999999999999999999999999999999999999.9'",
         "decimal(38,1)",
         "9999999999999999999999999999999999999.9",
     ),
-    ("numeric(20,0)", "10000000000000000", "decimal(20,0)", "10000000000000000"),
-    ("numeric(50,2)", "1.5", "string", "1.50"),
-    ("numeric", "0.142857142857142857142857", "string", "0.142857142857142857142857"),
-    ("money", "1234.5", "decimal(19,2)", "1234.50"),
-    ("char(4)", "ab", "string", "ab  "),
-    ("text", "naïve 日本 🦀", "string", "naïve 日本 🦀"),
-    ("bytea", "\\x6869", "binary", "hi"),
-    ("date", "1969-12-31", "date", "1969-12-31"),
-    ("timestamp", "1969-12-31 23:59:59.999999", "timestamp", "1969-12-31T23:59:59.999999"),
-    ("timestamptz", "2024-06-09 12:00-03", "timestamp_tz", "2024-06-09T15:00:00Z"),
-    ("time", "24:00", "string", "24:00:00"),
-    ("interval", "14 months 3 days 04:05:06", "string", "1 year 2 mons 3 days 04:05:06"),
-    ("uuid", "9aadcb0d-36cf-483f-84d8-585c2d4ec6e9", "string", "9aadcb0d-36cf-483f-84d8-585c2d4ec6e9"),
-    ("json", r#"{"a":  1}"#, "string", r#"{"a":  1}"#),
-    ("jsonb", r#"{"a":  1}"#, "string", r#"{"a": 1}"#),
-    ("inet", "10.0.0.1", "string", "10.0.0.1"),
-    ("int[]", "{{1,2},{3,NULL}}", "string", "{{1,2},{3,NULL}}"),
-    ("mood", "calm", "string", "calm"),
-    ("price", "2.5", "decimal(6,2)", "2.50"),
-    ("hstore", "a=>1", "string", r#""a"=>"1""#),
-    ("int4range", "[1,5)", "string", "[1,5)"),
+    ("numeric(20,0)", "'10000000000000000'", "decimal(20,0)", "10000000000000000"),
+    ("numeric(50,2)", "'1.5'", "string", "1.50"),
+    ("numeric", "'0.142857142857142857142857'", "string", "0.142857142857142857142857"),
+    ("money", "'1234.5'", "decimal(19,2)", "1234.50"),
+    ("char(4)", "'ab'", "string", "ab  "),
+    ("text", "'naïve 日本 🦀'", "string", "naïve 日本 🦀"),
+    ("bytea", "'\\x6869'", "binary", "hi"),
+    ("date", "'1969-12-31'", "date", "1969-12-31"),
+    ("timestamp", "'1969-12-31 23:59:59.999999'", "timestamp", "1969-12-31T23:59:59.999999"),
+    ("timestamptz", "'2024-06-09 12:00-03'", "timestamp_tz", "2024-06-09T15:00:00Z"),
+    ("time", "'24:00'", "string", "24:00:00"),
+    ("interval", "'14 months 3 days 04:05:06'", "string", "1 year 2 mons 3 days 04:05:06"),
+    ("uuid", "'9aadcb0d-36cf-483f-84d8-585c2d4ec6e9'", "string", "9aadcb0d-36cf-483f-84d8-585c2d4ec6e9"),
+    ("json", r#"'{"a":  1}'"#, "string", r#"{"a":  1}"#),
+    ("jsonb", r#"'{"a":  1}'"#, "string", r#"{"a": 1}"#),
+    ("inet", "'10.0.0.1'", "string", "10.0.0.1"),
+    ("int[]", "'{{1,2},{3,NULL}}'", "string", "{{1,2},{3,NULL}}"),
+    ("mood", "'calm'", "string", "calm"),
+    ("price", "'2.5'", "decimal(6,2)", "2.50"),
+    ("hstore", "'a=>1'", "string", r#""a"=>"1""#),
+    ("int4range", "'[1,5)'", "string", "[1,5)"),
 ];
 
 pub fn types_are_exact(db: &Db) {
     db.run("CREATE EXTENSION hstore; CREATE TYPE mood AS ENUM ('calm'); CREATE DOMAIN price AS numeric(6,2)");
     db.run("ALTER DATABASE postgres SET timezone = 'Asia/Kolkata'; ALTER DATABASE postgres SET datestyle = German");
-    let names: Vec<_> = (0..TYPES.len()).map(|index| format!("c{index}")).collect();
-    let columns: String = names.iter().zip(TYPES).map(|(name, (kind, ..))| format!(", {name} {kind}")).collect();
-    let values: String = TYPES.iter().map(|(_, value, ..)| format!(", '{value}'")).collect();
-    db.run(&format!(
-        "CREATE TABLE typed (id int{columns}); INSERT INTO typed VALUES (1{values}); INSERT INTO typed VALUES (2)"
-    ));
-    let project = db.project(&keyed("typed", ""));
-    project.load("S.typed");
-    let mut expected: Vec<_> =
-        names.iter().zip(TYPES).map(|(name, (.., kind, text))| (name.as_str(), *kind, *text)).collect();
-    assert_columns(&project, "S.typed WHERE id = 1", &expected);
-    expected.iter_mut().for_each(|column| column.2 = "NULL");
-    assert_columns(&project, "S.typed WHERE id = 2", &expected);
+    assert_types(db, TYPES);
 
     db.run("CREATE TABLE endless (id int, day date, mark timestamptz, ratio numeric)");
     db.insert("endless", &["1, '-infinity', '-infinity', 2.5", "2, 'infinity', 'infinity', 2.5"]);
@@ -81,7 +69,8 @@ fn types() {
     let db = Db::postgres();
     types_are_exact(&db);
 
-    db.run("CREATE TABLE odd (id int, amount numeric(5,2), hidden text); INSERT INTO odd VALUES (1, 1, 'x'), (2, 'NaN', 'hush')");
+    db.run("CREATE TABLE odd (id int, amount numeric(5,2), hidden text)");
+    db.insert("odd", &["1, 1, 'x'", "2, 'NaN', 'hush'"]);
     let outcome = db.project(&keyed("odd", "")).silt(&["load"]);
     outcome.fails(1, &["row 2", "`amount`", "NaN", "\"string\""]);
     let project = db.project(&keyed("odd", "on_bad_row = \"reject\"\nexclude = [\"hidden\"]"));
@@ -182,7 +171,8 @@ fn a_killed_load_of_tied_rows_ends_with_all_of_them() {
         format!("incremental = {{ strategy = \"max_value\", column = \"mark\", update_query = \"{update}\" }}");
     let project = db.project(&keyed("tied", &cursor));
     project.load("S.tied");
-    db.run("INSERT INTO tied SELECT n, '2024-06-09', repeat('x', 5000) FROM generate_series(1, 5000) n; SELECT pg_advisory_lock(7)");
+    db.run("INSERT INTO tied SELECT n, '2024-06-09', repeat('x', 5000) FROM generate_series(1, 5000) n");
+    db.run("SELECT pg_advisory_lock(7)");
     let load = crate::support::Process::start(&mut project.command(&["load"]));
     wait_until("half of the rows", || db.run("SELECT count(*) FROM pg_locks WHERE NOT granted") == "1");
     drop(load);

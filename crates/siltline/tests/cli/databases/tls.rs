@@ -8,7 +8,7 @@ use super::server::{Db, MySqlServer};
 use super::{ids, project_at};
 use crate::support::{Postgres, run, tool};
 
-/// Makes `ca.crt`, `other.crt`, and `server.crt` with `server.key`, signed by the first for 127.0.0.1.
+/// Makes the authorities `ca` and `other`, and from the first the client `loader` and `server`, for 127.0.0.1.
 fn make_certificates(dir: &Path) {
     let make = |name: &str, more: &str| {
         let options = format!("req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={name}");
@@ -17,6 +17,7 @@ fn make_certificates(dir: &Path) {
     };
     make("ca", "");
     make("other", "");
+    make("loader", "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE");
     make("server", "-CA ca.crt -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE");
 }
 
@@ -53,14 +54,21 @@ fn modes_hold(db: &Db, certificates: &Path, encrypted: &str) {
 fn postgres() {
     let certificates = tempfile::tempdir().unwrap();
     make_certificates(certificates.path());
-    let db = Db::on_postgres(Postgres::start_with(&["ssl=on"], |data| {
+    let db = Db::on_postgres(Postgres::start_with(&["ssl=on", "ssl_ca_file=ca.crt"], |data| {
         run(Postgres::server_tool("initdb").args(["-A", "trust", "-U", "postgres", "--no-locale", "-N"]).arg(data));
-        for name in ["server.crt", "server.key"] {
+        let rules = "host all postgres all trust\nhostssl all loader all cert\n";
+        std::fs::write(data.join("pg_hba.conf"), rules).unwrap();
+        for name in ["server.crt", "server.key", "ca.crt"] {
             std::fs::copy(certificates.path().join(name), data.join(name)).unwrap();
             chown(data.join(name), Some(data.metadata().unwrap().uid()), None).unwrap();
         }
     }));
     modes_hold(&db, certificates.path(), "SELECT ssl::int AS id FROM pg_stat_ssl WHERE pid = pg_backend_pid()");
+
+    db.run("CREATE ROLE loader LOGIN");
+    let identity = format!("sslcert={0}/loader.crt&sslkey={0}/loader.key", certificates.path().display());
+    let url = format!("{}?sslmode=allow&{identity}", db.url.replace("postgres@", "loader@"));
+    project_at(&url, "", "[tables.t]\nsource = \"db\"\nquery = \"SELECT 1 AS id\"\n").load("S.t");
 
     let db = Db::postgres();
     let project = project_at(&db.url, "options = { sslmode = \"require\" }", &super::keyed("t", ""));
