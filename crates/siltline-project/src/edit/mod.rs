@@ -1,1 +1,158 @@
 //! Changes to the TOML files that keep their comments and layout.
+//!
+//! Settings go in and out as JSON, as they are written: no default and no variable is filled in.
+
+mod values;
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+use toml_edit::DocumentMut;
+
+use crate::{DefinitionError, Environment, ObjectName, PROJECT_FILE, Project, SCHEMAS_FOLDER, decode_text};
+
+#[derive(Debug, thiserror::Error)]
+pub enum EditError {
+    #[error("{0}")]
+    Definition(#[from] DefinitionError),
+    #[error("{0} was changed by someone else meanwhile; make the change again")]
+    ChangedMeanwhile(String),
+    #[error("cannot change {file}: {error}")]
+    Io { file: String, error: io::Error },
+}
+
+/// One definition file, with changes that are not saved yet.
+#[derive(Debug)]
+pub struct Draft {
+    directory: PathBuf,
+    file: String,
+    /// `None` for a new file.
+    original: Option<Vec<u8>>,
+    document: DocumentMut,
+}
+
+impl Draft {
+    /// `silt.toml`.
+    pub fn of_project(directory: &Path) -> Result<Self, EditError> {
+        Self::open(directory, PROJECT_FILE.to_owned())
+    }
+
+    /// The file of a schema, which need not exist yet.
+    pub fn of_schema(directory: &Path, schema: &str) -> Result<Self, EditError> {
+        let hidden =
+            || schema.starts_with(['~', '#']).then(|| format!("the name `{schema}` must not begin with ~ or #"));
+        if let Some(objection) = ObjectName::objection(schema).or_else(hidden) {
+            return Err(DefinitionError::new(objection).into());
+        }
+        let entries = fs::read_dir(directory.join(SCHEMAS_FOLDER)).into_iter().flatten().flatten();
+        let is_its_file =
+            |name: &String| name.strip_prefix(schema).is_some_and(|end| end.eq_ignore_ascii_case(".toml"));
+        let existing = entries.filter_map(|entry| entry.file_name().into_string().ok()).find(is_its_file);
+        Self::open(directory, format!("{SCHEMAS_FOLDER}/{}", existing.unwrap_or(format!("{schema}.toml"))))
+    }
+
+    fn open(directory: &Path, file: String) -> Result<Self, EditError> {
+        let original = read(&directory.join(&file)).map_err(|error| EditError::Io { file: file.clone(), error })?;
+        // The parser's full message quotes the line, which may hold a secret.
+        let document =
+            decode_text(original.as_deref().unwrap_or_default()).parse().map_err(|error: toml_edit::TomlError| {
+                DefinitionError::new(format!("{file} is not valid TOML: {}", error.message()))
+            })?;
+        Ok(Self { directory: directory.to_owned(), file, original, document })
+    }
+
+    /// The setting or section at `path`, such as `["tables", "orders"]`; null if there is none.
+    pub fn get(&self, path: &[&str]) -> Value {
+        let item = path.iter().try_fold(self.document.as_item(), |item, name| item.get(name));
+        item.map_or(Value::Null, values::to_json)
+    }
+
+    /// Makes `path` hold exactly `value`; null removes it. What already has the right value stays as it is written.
+    pub fn set(&mut self, path: &[&str], value: Value) {
+        let mut whole = self.get(&[]);
+        *path.iter().fold(&mut whole, |parent, name| member(parent, name)) = value;
+        values::update_document(&mut self.document, &whole);
+    }
+
+    /// Changes only the settings that `patch` names, as in a JSON merge patch: null removes one.
+    pub fn merge(&mut self, path: &[&str], patch: &Value) {
+        let mut value = self.get(path);
+        merge(&mut value, patch);
+        self.set(path, value);
+    }
+
+    pub fn text(&self) -> String {
+        let uses_crlf = self.original.as_ref().is_some_and(|bytes| bytes.windows(2).any(|pair| pair == b"\r\n"));
+        let text = self.document.to_string();
+        if uses_crlf { text.replace('\n', "\r\n") } else { text }
+    }
+
+    /// The project as it would be after saving.
+    pub fn check(&self, environment: &Environment) -> Result<Project, DefinitionError> {
+        Project::load_with(&self.directory, environment, &[(&self.file, &self.text())])
+    }
+
+    /// Checks the whole project with this change, then replaces the file in one step.
+    pub fn save(self, environment: &Environment) -> Result<Project, EditError> {
+        let project = self.check(environment)?;
+        let path = self.unchanged_path()?;
+        replace(&path, &self.text()).map_err(|error| EditError::Io { file: self.file, error })?;
+        Ok(project)
+    }
+
+    pub fn delete_file(self) -> Result<(), EditError> {
+        fs::remove_file(self.unchanged_path()?).map_err(|error| EditError::Io { file: self.file, error })
+    }
+
+    fn unchanged_path(&self) -> Result<PathBuf, EditError> {
+        let path = self.directory.join(&self.file);
+        match read(&path) {
+            Ok(current) if current == self.original => Ok(path),
+            Ok(_) => Err(EditError::ChangedMeanwhile(self.file.clone())),
+            Err(error) => Err(EditError::Io { file: self.file.clone(), error }),
+        }
+    }
+}
+
+fn member<'a>(parent: &'a mut Value, name: &str) -> &'a mut Value {
+    if !parent.is_object() {
+        *parent = Value::Object(Map::new());
+    }
+    &mut parent[name]
+}
+
+fn merge(value: &mut Value, patch: &Value) {
+    match patch {
+        Value::Object(members) if value.is_object() => {
+            members.iter().for_each(|(name, patch)| merge(member(value, name), patch));
+        }
+        _ => *value = patch.clone(),
+    }
+}
+
+fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Keeps the file's permissions, and a symbolic link that leads to it.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
+    fs::create_dir_all(folder)?;
+    let scratch = folder.join(format!(".saving-{}", std::process::id()));
+    let write = || {
+        let mut file = File::create(&scratch)?;
+        if let Ok(existing) = fs::metadata(&path) {
+            file.set_permissions(existing.permissions())?;
+        }
+        file.write_all(text.as_bytes())?;
+        file.sync_all()?;
+        fs::rename(&scratch, &path)
+    };
+    write().inspect_err(|_| drop(fs::remove_file(&scratch)))
+}

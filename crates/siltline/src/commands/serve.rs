@@ -1,10 +1,117 @@
+use std::io::Write;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use serde_json::json;
+use siltline_jobs::project::{Period, Size};
+use siltline_jobs::{Clock, SystemClock};
+use siltline_server::{Options, Problem, ProblemKind, Server, TlsFiles};
+
 use crate::failure::{Failure, Outcome};
+use crate::output;
 use crate::session::Session;
 
-/// Run schedules, the API and the web pages
+/// Run the plans' schedules, the API, the web pages and SQL access
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+The first start makes the user `admin`, and shows its password once.
 
-pub fn run(_args: Args, _session: &Session) -> Outcome {
-    Err(Failure::usage("this command is not built yet"))
+Examples:
+  silt serve
+  silt serve --pg-listen 127.0.0.1:5433
+  silt serve --listen 0.0.0.0:7458 --tls-cert chain.pem --tls-key key.pem")]
+pub struct Args {
+    /// Where to serve the pages and the API
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7458", value_parser = address)]
+    listen: SocketAddr,
+    /// Also serve read-only SQL here, in the PostgreSQL protocol
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
+    pg_listen: Option<SocketAddr>,
+    /// A PEM certificate chain; both addresses then take only TLS
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// Its PEM private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Jobs that run at once
+    #[arg(long, value_name = "COUNT", default_value_t = 2, value_parser = clap::value_parser!(u16).range(1..=256))]
+    workers: u16,
+    /// Jobs that may wait; more are refused
+    #[arg(long, value_name = "COUNT", default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..))]
+    queue: u16,
+    /// Stop a query after this long
+    #[arg(long, value_name = "DURATION", default_value = "60s")]
+    query_timeout: Period,
+    /// Memory for optimized objects
+    #[arg(long, value_name = "SIZE", default_value = "4GB")]
+    cache: Size,
+}
+
+/// A port alone is one on loopback.
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let full = if text.parse::<u16>().is_ok() { format!("127.0.0.1:{text}") } else { text.to_owned() };
+    full.to_socket_addrs().ok().and_then(Iterator::min).ok_or_else(|| "write HOST:PORT, such as 127.0.0.1:7458".into())
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        match problem.kind {
+            ProblemKind::Invalid | ProblemKind::NotFound => Self::usage(problem),
+            _ => Self::new(problem),
+        }
+    }
+}
+
+fn log(line: &str) {
+    // Lines quote data, which must not steer the terminal.
+    let line = line.replace(|letter: char| letter.is_control() && letter != '\n', " ");
+    std::io::stderr().write_all(format!("{} {line}\n", output::time(SystemClock.now())).as_bytes()).ok();
+}
+
+pub fn run(args: Args, session: &Session) -> Outcome {
+    let tls = args.tls_cert.zip(args.tls_key).map(|(certificates, key)| TlsFiles { certificates, key });
+    let scheme = if tls.is_some() { "https" } else { "http" };
+    for open in [Some(args.listen), args.pg_listen].into_iter().flatten().filter(|own| !own.ip().is_loopback()) {
+        if tls.is_none() {
+            output::warning(format!("passwords sent to {open} are not encrypted; give --tls-cert and --tls-key"));
+        }
+    }
+    let options = Options {
+        listen: args.listen,
+        pg_listen: args.pg_listen,
+        tls,
+        workers: args.workers.into(),
+        queue_length: args.queue.into(),
+        query_timeout: args.query_timeout.duration(),
+        cache_bytes: args.cache.bytes.try_into().unwrap_or(usize::MAX),
+        log: Box::new(log),
+    };
+    let stop = session.cancel_on_signal()?;
+    let server = Server::start(session.engine()?, options)?;
+    announce(&server, &format!("{scheme}://{}", server.address), session)?;
+    while !stop.is_cancelled() {
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    log("stopping");
+    drop(server);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn announce(server: &Server, url: &str, session: &Session) -> Result<(), Failure> {
+    if session.json {
+        let first_user =
+            server.first_user.as_ref().map(|(name, password)| json!({ "name": name, "password": password }));
+        return output::line(json!({ "url": url, "pg_address": server.pg_address, "first_user": first_user }));
+    }
+    if let Some((name, password)) = &server.first_user {
+        output::line(format!(
+            "Made a Super User. Its password is shown only now.\n  user: {name}\n  password: {password}"
+        ))?;
+    }
+    if let Some(address) = server.pg_address {
+        output::line(format!("SQL access is at postgresql://{address}"))?;
+    }
+    output::line(format!("Siltline is serving {url}"))
 }

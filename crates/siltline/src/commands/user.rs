@@ -1,10 +1,109 @@
+use std::process::ExitCode;
+
+use serde_json::json;
+use siltline_jobs::SystemClock;
+use siltline_jobs::project::PROJECT_FILE;
+use siltline_server::{Accounts, Role, random_password};
+
 use crate::failure::{Failure, Outcome};
+use crate::output::{self, Grid};
 use crate::session::Session;
 
 /// Manage the server's users
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Roles: super_user and super_role may do everything; schema_manager may edit schemas and plans, and start loads and \
+purges; viewer may read and query.
 
-pub fn run(_args: Args, _session: &Session) -> Outcome {
-    Err(Failure::usage("this command is not built yet"))
+Examples:
+  silt user add etl --role schema_manager --password-stdin < password.txt
+  silt user password admin                       Make up a new password, and show it")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Add a user
+    Add {
+        name: String,
+        /// super_user, super_role, schema_manager or viewer
+        #[arg(long)]
+        role: Role,
+        #[command(flatten)]
+        password: PasswordSource,
+    },
+    /// List the users
+    List,
+    /// Set a user's password, and end its browser sessions
+    Password {
+        name: String,
+        #[command(flatten)]
+        password: PasswordSource,
+    },
+    /// Give a user another role
+    Role { name: String, role: Role },
+    /// Remove a user, with its sessions and tokens
+    Remove { name: String },
+}
+
+#[derive(clap::Args)]
+struct PasswordSource {
+    /// Read the password from the first line of standard input [default: make one up, and show it]
+    #[arg(long)]
+    password_stdin: bool,
+}
+
+impl PasswordSource {
+    /// Hands `store` the password, and gives it back if it was made up here.
+    fn with(&self, store: impl FnOnce(&str) -> Result<(), Failure>) -> Result<Option<String>, Failure> {
+        if !self.password_stdin {
+            let password = random_password()?;
+            return store(&password).map(|()| Some(password));
+        }
+        let mut line = String::new();
+        std::io::stdin()
+            .read_line(&mut line)
+            .map_err(|error| Failure::usage(format!("cannot read the password: {error}")))?;
+        store(line.trim_end_matches(['\r', '\n'])).map(|()| None)
+    }
+}
+
+/// Needs no definitions, so it works while those have a fault.
+pub(super) fn accounts(session: &Session) -> Result<Accounts, Failure> {
+    if !session.directory.join(PROJECT_FILE).is_file() {
+        session.engine()?;
+    }
+    Ok(Accounts::open(&session.directory, std::sync::Arc::new(SystemClock))?)
+}
+
+pub fn run(args: Args, session: &Session) -> Outcome {
+    let accounts = accounts(session)?;
+    let (done, name, password) = match args.action {
+        Action::List => return list(&accounts, session),
+        Action::Add { name, role, password } => {
+            let made_up = password.with(|password| Ok(accounts.add_user(&name, role, password).map(drop)?))?;
+            ("Added", name, made_up)
+        }
+        Action::Password { name, password } => {
+            let made_up = password.with(|password| Ok(accounts.set_password(&name, password)?))?;
+            ("Set the password of", name, made_up)
+        }
+        Action::Role { name, role } => accounts.set_role(&name, role).map(|()| ("Set the role of", name, None))?,
+        Action::Remove { name } => accounts.remove_user(&name).map(|()| ("Removed", name, None))?,
+    };
+    match password {
+        _ if session.json => output::json(&json!({ "status": "succeeded", "user": name, "password": password })),
+        Some(password) => output::line(format!("{done} {name}. The password, shown only now: {password}")),
+        None => output::line(format!("{done} {name}.")),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list(accounts: &Accounts, session: &Session) -> Outcome {
+    let (users, mut grid) = (accounts.users()?, Grid::new(&["user", "role", "added"]));
+    users.iter().for_each(|user| grid.row([user.name.clone(), user.role.to_string(), output::time(user.created_at)]));
+    if session.json { output::json(&json!({ "users": users })) } else { output::line(grid) }?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,0 +1,84 @@
+//! `/jobs`.
+
+use serde::Deserialize;
+use serde_json::json;
+use siltline_jobs::project::RewriteEngine;
+use siltline_jobs::{JobKind, JobRequest, JobType, Report};
+
+use crate::http::{Call, Response};
+use crate::problem::{ProblemKind, Result};
+use crate::queue;
+
+const LISTED_BY_DEFAULT: u64 = 100;
+const MOST_LISTED: u64 = 1_000;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct NewJob {
+    #[serde(rename = "type")]
+    job_type: JobType,
+    targets: Vec<String>,
+    dry_run: bool,
+    erase: bool,
+    engine: Option<RewriteEngine>,
+    since: Option<String>,
+    force: bool,
+    to: Option<u64>,
+}
+
+impl NewJob {
+    fn kind(&self) -> Result<JobKind> {
+        // Passing over a `dry_run` would do for real what was meant as a trial.
+        if (self.dry_run || self.erase) && self.job_type != JobType::Purge {
+            return Err(ProblemKind::Invalid.because("`dry_run` and `erase` are only for a purge"));
+        }
+        if self.to.is_some() && self.job_type != JobType::Rollback {
+            return Err(ProblemKind::Invalid.because("`to` is only for a rollback"));
+        }
+        Ok(match self.job_type {
+            JobType::Incremental => JobKind::Incremental,
+            JobType::Full => JobKind::Full,
+            JobType::Staging => JobKind::Staging,
+            JobType::Purge => JobKind::Purge { dry_run: self.dry_run, erase: self.erase },
+            JobType::Verify => JobKind::Verify,
+            JobType::Repair => JobKind::Repair,
+            JobType::Compact => JobKind::Compact,
+            JobType::Vacuum => JobKind::Vacuum,
+            JobType::Rollback => JobKind::Rollback { to: self.to },
+        })
+    }
+}
+
+pub(crate) fn start(call: &Call<'_>) -> Result<Response> {
+    let job: NewJob = call.json()?;
+    let plain = JobRequest::new(job.kind()?, job.targets, &call.user()?.name);
+    let request = JobRequest { engine: job.engine, since: job.since, force: job.force, ..plain };
+    Ok(accepted(&queue::submit(call.app, request)?))
+}
+
+pub(super) fn accepted(report: &Report) -> Response {
+    Response::json(json!(report)).status(202).header("location", format!("/api/v1/jobs/{}", report.job))
+}
+
+pub(crate) fn list(call: &Call<'_>) -> Result<Response> {
+    let limit = call.number_option("limit")?.unwrap_or(LISTED_BY_DEFAULT).min(MOST_LISTED);
+    Ok(Response::json(json!({ "jobs": call.app.engine.jobs(limit as usize, call.number_option("before")?)? })))
+}
+
+pub(crate) fn report(call: &Call<'_>) -> Result<Report> {
+    let id = call.id()?;
+    call.app.engine.job(id)?.ok_or_else(|| ProblemKind::NotFound.because(format!("there is no job {id}")))
+}
+
+pub(crate) fn get(call: &Call<'_>) -> Result<Response> {
+    Ok(Response::json(json!(report(call)?)))
+}
+
+pub(crate) fn cancel(call: &Call<'_>) -> Result<Response> {
+    let was_ours = queue::cancel(call.app, call.id()?);
+    match report(call)? {
+        report if was_ours => Ok(accepted(&report)),
+        report if report.status.has_ended() => Err(ProblemKind::Conflict.because("the job has ended already")),
+        _ => Err(ProblemKind::Conflict.because("another process runs this job; stop it there")),
+    }
+}

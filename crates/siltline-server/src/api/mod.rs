@@ -1,0 +1,28 @@
+//! The REST API. The pages make all their changes through it too, so there is one set of rules.
+
+pub(crate) mod jobs;
+pub(crate) mod objects;
+pub(crate) mod openapi;
+pub(crate) mod plans;
+pub(crate) mod query;
+pub(crate) mod schemas;
+pub(crate) mod settings;
+pub(crate) mod sources;
+pub(crate) mod users;
+
+use serde_json::{Map, Value};
+use siltline_jobs::project::ObjectName;
+
+use crate::problem::{Problem, ProblemKind, Result};
+
+/// Takes the `name` out of a body that otherwise holds settings.
+fn take_name(members: &mut Map<String, Value>) -> Result<String> {
+    let Some(Value::String(name)) = members.shift_remove("name") else {
+        return Err(ProblemKind::Invalid.because("`name` is missing"));
+    };
+    ObjectName::objection(&name).map_or(Ok(name), |objection| Err(ProblemKind::Invalid.because(objection)))
+}
+
+fn taken(what: &str, name: &str) -> Problem {
+    ProblemKind::Conflict.because(format!("there is already {what} `{name}`"))
+}

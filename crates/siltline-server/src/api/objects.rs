@@ -1,0 +1,115 @@
+//! `/schemas/{schema}/objects`: the definitions of tables, views and aliases.
+
+use std::path::{Component, Path};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use siltline_jobs::project::edit::Draft;
+use siltline_jobs::project::{Object, ObjectName};
+use siltline_jobs::{Engine, EngineOptions};
+
+use super::{take_name, taken};
+use crate::accounts::Access;
+use crate::http::{Call, Response};
+use crate::problem::{ProblemKind, Result};
+use crate::queries::type_name;
+
+const SOURCE_FILES: [&str; 3] = ["/path", "/incremental/path", "/incremental/update_file"];
+const SCRIPT_FILES: [&str; 2] = ["/script_file", "/incremental/script_file"];
+
+pub(crate) fn section_of(kind: &str) -> Result<&'static str> {
+    match kind {
+        "table" => Ok("tables"),
+        "view" => Ok("views"),
+        "alias" => Ok("aliases"),
+        _ => Err(ProblemKind::Invalid.because("`kind` must be table, view or alias")),
+    }
+}
+
+/// An object's settings as they are written.
+pub(crate) fn definition(call: &Call<'_>, object: &Object) -> Result<Value> {
+    Ok(call.app.draft(Some(&object.name.schema))?.get(&[object.kind.section(), &object.name.object]))
+}
+
+fn describe(call: &Call<'_>, object: &Object, warnings: &[String]) -> Result<Response> {
+    let mut described = json!(call.app.status_of(object)?);
+    let columns = call.app.columns(object).ok().flatten();
+    let fields = columns.iter().flat_map(|columns| columns.fields());
+    described["columns"] =
+        fields.map(|own| json!({ "name": own.name(), "type": type_name(own.data_type()) })).collect();
+    described["definition"] = definition(call, object)?;
+    described["warnings"] = json!(warnings);
+    Ok(Response::json(described))
+}
+
+pub(crate) fn get(call: &Call<'_>) -> Result<Response> {
+    describe(call, call.object()?, &[])
+}
+
+pub(crate) fn create(call: &Call<'_>) -> Result<Response> {
+    let mut settings = call.members()?;
+    let name = ObjectName::new(&call.schema()?.name, take_name(&mut settings)?);
+    let section = section_of(settings.shift_remove("kind").as_ref().and_then(Value::as_str).unwrap_or("table"))?;
+    if call.project.object(&name.to_string()).is_ok() {
+        return Err(taken("an object", &name.to_string()));
+    }
+    Ok(save(call, &name, section, &settings.into())?.status(201))
+}
+
+pub(crate) fn change(call: &Call<'_>) -> Result<Response> {
+    let object = call.object()?;
+    save(call, &object.name, object.kind.section(), &call.members()?.into())
+}
+
+pub(crate) fn delete(call: &Call<'_>) -> Result<Response> {
+    let object = call.object()?;
+    call.app.edit(Some(&object.name.schema), &|draft| {
+        draft.set(&[object.kind.section(), &object.name.object], Value::Null)
+    })?;
+    Ok(Response::no_content())
+}
+
+fn save(call: &Call<'_>, name: &ObjectName, section: &str, patch: &Value) -> Result<Response> {
+    refuse_outside_files(call, patch)?;
+    let apply = |draft: &mut Draft| draft.merge(&[section, &name.object], patch);
+    // The trial may wait on a source, so it is made on a copy and holds up nobody else's edit.
+    let mut trial = call.app.draft(Some(&name.schema))?;
+    apply(&mut trial);
+    let is_forced = call.option("force").as_deref() == Some("true");
+    let warnings = if is_forced { Vec::new() } else { try_out(call, &trial, name)? };
+    let project = call.app.edit(Some(&name.schema), &apply)?;
+    describe(call, project.object(&name.to_string())?, &warnings)
+}
+
+/// Does for one object what `silt check` does, and gives the warnings.
+fn try_out(call: &Call<'_>, draft: &Draft, name: &ObjectName) -> Result<Vec<String>> {
+    let environment = call.app.engine.environment();
+    let options = EngineOptions { environment: environment.clone(), clock: Arc::clone(&call.app.clock), threads: 1 };
+    let engine = Engine::new(draft.check(environment)?, options)?;
+    let report = engine.check(&[name.to_string()], call.request.client_gone.clone())?;
+    match report.items().find_map(|item| item.error.as_ref()) {
+        Some(error) => Err(ProblemKind::CheckFailed.because(error)),
+        None => Ok(report.items().flat_map(|item| item.warnings.clone()).collect()),
+    }
+}
+
+/// Otherwise a schema manager could load `.env`, or any other file of the server, and query it.
+fn refuse_outside_files(call: &Call<'_>, patch: &Value) -> Result<()> {
+    let is_inside = |path: &str| {
+        Path::new(path).components().all(|part| match part {
+            Component::Normal(name) => !name.as_encoded_bytes().starts_with(b"."),
+            other => other == Component::CurDir,
+        })
+    };
+    for setting in SOURCE_FILES.iter().chain(&SCRIPT_FILES).filter(|_| !call.may(Access::Administer)) {
+        let Some(path) = patch.pointer(setting).and_then(Value::as_str) else { continue };
+        let is_script = path.ends_with(".sql") || path.ends_with(".py");
+        if !is_inside(path) || (SCRIPT_FILES.contains(setting) && !is_script) {
+            return Err(ProblemKind::Forbidden.because(format!(
+                "only an administrator may name `{path}`: a path must be relative, with no `..` or hidden part, and a \
+                 script must end in .sql or .py"
+            )));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,50 @@
+//! `/schemas`.
+
+use serde_json::{Value, json};
+use siltline_jobs::project::same_name;
+
+use super::{take_name, taken};
+use crate::http::{Call, Response};
+use crate::problem::{ProblemKind, Result};
+
+fn describe(call: &Call<'_>, schema: &str) -> Result<Value> {
+    let objects = call.app.status(&[schema.to_owned()])?;
+    let stored = || objects.iter().filter(|state| state.kind != "alias");
+    let rows: u64 = stored().filter_map(|state| state.rows).sum();
+    let bytes: u64 = stored().filter_map(|state| state.bytes).sum();
+    let stale = objects.iter().any(|state| state.stale);
+    Ok(json!({ "name": schema, "rows": rows, "bytes": bytes, "stale": stale, "objects": objects }))
+}
+
+pub(crate) fn list(call: &Call<'_>) -> Result<Response> {
+    let schemas = call.project.schemas.iter().map(|schema| describe(call, &schema.name));
+    Ok(Response::json(json!({ "schemas": schemas.collect::<Result<Vec<_>>>()? })))
+}
+
+pub(crate) fn get(call: &Call<'_>) -> Result<Response> {
+    Ok(Response::json(describe(call, &call.schema()?.name)?))
+}
+
+pub(crate) fn create(call: &Call<'_>) -> Result<Response> {
+    let name = take_name(&mut call.members()?)?;
+    if call.project.schemas.iter().any(|schema| same_name(&schema.name, &name)) {
+        return Err(taken("a schema", &name));
+    }
+    call.app.edit(Some(&name), &|_| ())?;
+    Ok(Response::json(describe(call, &name)?).status(201))
+}
+
+pub(crate) fn delete(call: &Call<'_>) -> Result<Response> {
+    let schema = call.schema()?;
+    let draft = call.app.draft(Some(&schema.name))?;
+    let has_objects = |section: &&str| draft.get(&[section]).as_object().is_some_and(|objects| !objects.is_empty());
+    if ["tables", "views", "aliases"].iter().any(has_objects) {
+        return Err(ProblemKind::Conflict.because(format!("remove the objects of {} first", schema.name)));
+    }
+    let names_it = |target: &String| same_name(target, &schema.name);
+    if let Some(plan) = call.project.plans.iter().find(|plan| plan.groups.iter().flatten().any(names_it)) {
+        return Err(ProblemKind::Conflict.because(format!("the plan `{}` names {}", plan.name, schema.name)));
+    }
+    draft.delete_file()?;
+    Ok(Response::no_content())
+}

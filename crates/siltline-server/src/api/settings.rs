@@ -1,0 +1,49 @@
+//! `/settings`.
+
+use serde_json::{Map, Value, json};
+use siltline_jobs::project::Project;
+
+use crate::http::{Call, Response};
+use crate::problem::{ProblemKind, Result};
+
+/// The others may hold secrets, or move the storage or the program that is run: those are for
+/// whoever can edit the file.
+const OPEN: [(&str, &[&str]); 2] = [
+    ("project", &["timezone", "always_compact", "keep_history", "memory", "rewrite_engine"]),
+    ("spark", &["master", "app_cores", "executor_memory", "driver_memory", "dynamic_allocation"]),
+];
+
+/// The project's settings with defaults filled in, and Spark's as they are written.
+pub(crate) fn describe(call: &Call<'_>, project: &Project) -> Value {
+    let written = call.app.draft(None).map(|draft| draft.get(&["spark"])).unwrap_or_default();
+    let shown = |name: &str| written[name].as_str().map_or(written[name].clone(), |text| project.redact(text).into());
+    let spark: Map<String, Value> = OPEN[1].1.iter().map(|name| ((*name).to_owned(), shown(name))).collect();
+    let own = &project.settings;
+    json!({
+        "project": {
+            "timezone": own.timezone.name(), "always_compact": own.always_compact, "keep_history": own.keep_history,
+            "memory": own.memory.to_string(), "rewrite_engine": own.rewrite_engine,
+        },
+        "spark": spark,
+    })
+}
+
+pub(crate) fn get(call: &Call<'_>) -> Result<Response> {
+    Ok(Response::json(describe(call, &call.project)))
+}
+
+pub(crate) fn change(call: &Call<'_>) -> Result<Response> {
+    let patch = call.members()?;
+    for (section, settings) in &patch {
+        let open = OPEN.iter().find(|(own, _)| own == section).map(|(_, names)| *names).zip(settings.as_object());
+        let Some((open, settings)) = open else {
+            return Err(ProblemKind::Invalid.because("the body holds the objects `project` and `spark`"));
+        };
+        if let Some(name) = settings.keys().find(|name| !open.contains(&name.as_str())) {
+            let message = format!("`{name}` cannot be set here; `{section}` takes {}", open.join(", "));
+            return Err(ProblemKind::Invalid.because(message));
+        }
+    }
+    let project = call.app.patch_project_file(&[], &patch.into())?;
+    Ok(Response::json(describe(call, &project)))
+}

@@ -1,0 +1,120 @@
+//! A request, as a handler sees it.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::http::request::Parts;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use siltline_jobs::Cancel;
+use siltline_jobs::project::{Object, Plan, Project, Schema, SourceDefinition};
+
+use crate::accounts::{Access, User};
+use crate::app::App;
+use crate::problem::{Problem, ProblemKind, Result};
+
+pub(crate) struct Request {
+    pub head: Parts,
+    /// An unreadable body is only reported once the caller is known.
+    pub body: Result<Vec<u8>>,
+    pub address: IpAddr,
+    pub client_gone: Cancel,
+}
+
+impl Request {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.head.headers.get(name)?.to_str().ok()
+    }
+
+    fn body(&self) -> &[u8] {
+        self.body.as_deref().unwrap_or_default()
+    }
+
+    /// A field of a posted form.
+    pub fn field(&self, name: &str) -> Option<String> {
+        form_value(self.body(), name)
+    }
+}
+
+fn form_value(encoded: &[u8], name: &str) -> Option<String> {
+    url::form_urlencoded::parse(encoded).find(|(own, _)| own == name).map(|(_, value)| value.into_owned())
+}
+
+pub(crate) struct Call<'a> {
+    pub app: &'a App,
+    pub project: Arc<Project>,
+    pub request: &'a Request,
+    pub user: Option<User>,
+    /// The key of the browser session, if that is how the user signed in.
+    pub session: Option<String>,
+    /// The decoded values of the route's `{…}` segments.
+    pub arguments: Vec<String>,
+}
+
+fn not_found(error: impl std::fmt::Display) -> Problem {
+    ProblemKind::NotFound.because(error)
+}
+
+impl Call<'_> {
+    pub fn user(&self) -> Result<&User> {
+        self.user
+            .as_ref()
+            .ok_or_else(|| ProblemKind::NotSignedIn.because("sign in, or send `Authorization: Bearer TOKEN`"))
+    }
+
+    pub fn may(&self, access: Access) -> bool {
+        access == Access::Public || self.user.as_ref().is_some_and(|user| user.role.may(access))
+    }
+
+    pub fn require(&self, access: Access) -> Result<()> {
+        if self.may(access) {
+            return Ok(());
+        }
+        let (role, needed) = (self.user()?.role, access.roles().join(", "));
+        Err(ProblemKind::Forbidden.because(format!("a {role} may not do this; it takes one of the roles {needed}")))
+    }
+
+    pub fn argument(&self, index: usize) -> &str {
+        self.arguments.get(index).map_or("", String::as_str)
+    }
+
+    pub fn id(&self) -> Result<u64> {
+        self.argument(0).parse().map_err(|_| not_found(format!("`{}` is not a number", self.argument(0))))
+    }
+
+    pub fn schema(&self) -> Result<&Schema> {
+        self.project.schema(self.argument(0)).map_err(not_found)
+    }
+
+    pub fn object(&self) -> Result<&Object> {
+        self.project.object(&format!("{}.{}", self.argument(0), self.argument(1))).map_err(not_found)
+    }
+
+    pub fn plan(&self) -> Result<&Plan> {
+        self.project.plan(self.argument(0)).map_err(not_found)
+    }
+
+    pub fn source(&self) -> Result<&SourceDefinition> {
+        self.project.source(self.argument(0)).map_err(not_found)
+    }
+
+    /// A value from after the `?` of the address. An empty one counts as absent.
+    pub fn option(&self, name: &str) -> Option<String> {
+        form_value(self.request.head.uri.query()?.as_bytes(), name).filter(|value| !value.is_empty())
+    }
+
+    pub fn number_option(&self, name: &str) -> Result<Option<u64>> {
+        let invalid = |_| ProblemKind::Invalid.because(format!("`{name}` must be a whole number"));
+        self.option(name).map(|text| text.parse().map_err(invalid)).transpose()
+    }
+
+    /// The body, which must be a JSON object.
+    pub fn members(&self) -> Result<Map<String, Value>> {
+        serde_json::from_slice(self.request.body())
+            .map_err(|error| ProblemKind::Invalid.because(format!("the body must be a JSON object: {error}")))
+    }
+
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_value(self.members()?.into()).map_err(|error| ProblemKind::Invalid.because(error))
+    }
+}

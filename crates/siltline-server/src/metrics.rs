@@ -1,0 +1,94 @@
+//! `/metrics`, in Prometheus' text format.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use siltline_jobs::Report;
+use siltline_jobs::plans::next_run;
+
+use crate::http::{Call, Response};
+use crate::lock;
+use crate::problem::Result;
+
+/// Names that end in `_total` are counters since the server started; the others are gauges.
+const HELP: &[(&str, &str)] = &[
+    ("siltline_definitions_valid", "0 while the definition files have a fault."),
+    ("siltline_job_seconds_total", "Time that this server's jobs have run."),
+    ("siltline_jobs_queued", "Jobs that wait."),
+    ("siltline_jobs_running", "Jobs that run in this server."),
+    ("siltline_jobs_total", "Jobs that this server has ended."),
+    ("siltline_object_bytes", "Size of an object's data files."),
+    ("siltline_object_last_loaded_timestamp_seconds", "When an object was last loaded."),
+    ("siltline_object_rows", "Rows in an object."),
+    ("siltline_object_stale", "1 if an object is older than its stale_after, or cannot be read."),
+    ("siltline_plan_next_run_timestamp_seconds", "When a plan is next due."),
+    ("siltline_queries_total", "SQL queries over HTTP and the PostgreSQL protocol."),
+    ("siltline_rows_total", "Rows that this server's jobs have changed."),
+    ("siltline_sign_in_failures_total", "Sign-ins that were refused."),
+    ("siltline_sql_connections", "Open connections of the PostgreSQL protocol."),
+];
+
+/// Values by name and labels.
+#[derive(Default)]
+pub(crate) struct Counters(Mutex<BTreeMap<(&'static str, String), f64>>);
+
+impl Counters {
+    pub fn add(&self, name: &'static str, labels: &[(&str, &str)], amount: f64) {
+        let escaped = |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+        let pairs: Vec<String> =
+            labels.iter().map(|(label, value)| format!("{label}=\"{}\"", escaped(value))).collect();
+        let labels = if pairs.is_empty() { String::new() } else { format!("{{{}}}", pairs.join(",")) };
+        *lock(&self.0).entry((name, labels)).or_default() += amount;
+    }
+
+    pub fn add_job(&self, report: &Report) {
+        let (job_type, status) = (report.job_type.to_string(), report.status.to_string());
+        self.add("siltline_jobs_total", &[("type", &job_type), ("status", &status)], 1.0);
+        self.add("siltline_job_seconds_total", &[("type", &job_type)], report.seconds().unwrap_or(0.0));
+        for object in report.objects.iter().filter(|_| !report.dry_run) {
+            let rows = object.rows;
+            let counts = [
+                ("inserted", rows.inserted),
+                ("updated", rows.updated),
+                ("deleted", rows.deleted),
+                ("rejected", rows.rejected),
+            ];
+            for (change, count) in counts {
+                self.add("siltline_rows_total", &[("object", &object.name), ("change", change)], count as f64);
+            }
+        }
+    }
+}
+
+pub(crate) fn show(call: &Call<'_>) -> Result<Response> {
+    let app = call.app;
+    let all = Counters(Mutex::new(lock(&app.counters.0).clone()));
+    let (queued, running) = app.queue.load();
+    all.add("siltline_jobs_queued", &[], queued as f64);
+    all.add("siltline_jobs_running", &[], running as f64);
+    all.add("siltline_sql_connections", &[], app.sql_clients.count() as f64);
+    all.add("siltline_definitions_valid", &[], app.definition_fault().is_none().into());
+    for state in app.status(&[])? {
+        let labels = [("object", state.name.as_str())];
+        all.add("siltline_object_rows", &labels, state.rows.unwrap_or(0) as f64);
+        all.add("siltline_object_bytes", &labels, state.bytes.unwrap_or(0) as f64);
+        all.add("siltline_object_stale", &labels, (state.stale || state.error.is_some()).into());
+        if let Some(time) = state.last_loaded {
+            all.add("siltline_object_last_loaded_timestamp_seconds", &labels, time.timestamp() as f64);
+        }
+    }
+    for plan in call.project.plans.iter().filter(|plan| !plan.paused) {
+        if let Some(time) = next_run(plan, app.clock.now()) {
+            all.add("siltline_plan_next_run_timestamp_seconds", &[("plan", &plan.name)], time.timestamp() as f64);
+        }
+    }
+    let (values, mut text) = (lock(&all.0), String::new());
+    for (name, help) in HELP {
+        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+        text += &format!("# HELP {name} {help}\n# TYPE {name} {kind}\n");
+        for ((_, labels), value) in values.iter().filter(|((own, _), _)| own == name) {
+            text += &format!("{name}{labels} {value}\n");
+        }
+    }
+    Ok(Response::of("text/plain; version=0.0.4; charset=utf-8", text))
+}

@@ -1,0 +1,153 @@
+//! One job: its progress, timeline, counts and messages.
+
+use chrono::{DateTime, Utc};
+use maud::{Markup, html};
+use siltline_jobs::{ObjectReport, ObjectStatus, Report, Stage};
+
+use super::format::{count, object_path, seconds, words};
+use super::jobs::{duration, rows_changed, targets, title};
+use super::layout::Page;
+use super::parts::{self, Action, card, number_cell, text_or_dash, when};
+use crate::accounts::Access;
+use crate::api;
+use crate::http::{Call, Response};
+use crate::problem::Result;
+
+/// The style sheet has this many colours for stages.
+const STAGE_COLOURS: usize = 5;
+
+pub(crate) fn show(call: &Call<'_>) -> Result<Response> {
+    let report = api::jobs::report(call)?;
+    let mut page = Page::new("/jobs", &format!("{} #{}", title(&report), report.job));
+    page.trail.push(("/jobs".into(), "Jobs".into()));
+    page.subtitle = html! {
+        (parts::status(&report.status)) "Of " (targets(&report)) ", by " (report.started_by)
+        @if let Some(plan) = &report.plan { " for the plan " a href="/scheduler" { (plan) } }
+        ", " (when(call, Some(report.queued_at)))
+    };
+    page.actions = html! {
+        a.button href={ "/api/v1/jobs/" (report.job) } { "JSON" }
+        @if call.may(Access::Manage) && !report.status.has_ended() {
+            (Action { api: format!("POST /api/v1/jobs/{}/cancel", report.job), ..Action::default() }.button("danger", "close", "Cancel job"))
+        }
+    };
+    let is_done = |object: &&ObjectReport| !matches!(object.status, ObjectStatus::Queued | ObjectStatus::Running);
+    let (done, all) = (report.objects.iter().filter(is_done).count(), report.objects.len());
+    Ok(page.render(call, html! {
+        (parts::figures(&[
+            ("Objects done", html! { (done) " of " (all) }),
+            ("Rows read", html! { (count(report.objects.iter().map(|object| object.rows.extracted).sum())) }),
+            ("Rows changed", html! { (count(rows_changed(&report))) }),
+            ("Duration", text_or_dash(duration(call, &report).map(seconds))),
+        ]))
+        div #job data-live {
+            @if !report.status.has_ended() { progress data-busy max=(all.max(1)) value=[(done > 0).then_some(done)] aria-label="Objects done" {} }
+            (messages(&report))
+            (timeline(call, &report))
+            (card(if report.dry_run { "Rows, had this been a purge" } else { "Rows" }, html! {}, counts(call, &report)))
+        }
+    }))
+}
+
+fn messages(report: &Report) -> Markup {
+    let message = |tone: &str, about: &str, text: &dyn std::fmt::Display| {
+        html! {
+            div class={ "notice " (tone) } { strong { (about) } " " (text.to_string()) }
+        }
+    };
+    html! {
+        @if let Some(error) = &report.error { (message("bad", "Job", error)) }
+        @for object in &report.objects { @if let Some(error) = &object.error { (message("bad", &object.name, error)) } }
+        @for warning in &report.warnings { (message("warn", "Job", warning)) }
+        @for object in &report.objects {
+            @for warning in &object.warnings { (message("warn", &object.name, warning)) }
+            @if let Some(summary) = &object.summary { (message("plain", &object.name, summary)) }
+            @if let Some(differences) = &object.differences { (message("plain", &object.name, differences)) }
+            @if let Some(purge) = &object.purge { (message("plain", &object.name, purge)) }
+        }
+    }
+}
+
+fn object_name(call: &Call<'_>, object: &ObjectReport) -> Markup {
+    html! {
+        th scope="row" {
+            @match call.project.object(&object.name) {
+                Ok(defined) => a href=(object_path(&defined.name)) { (object.name) },
+                Err(_) => (object.name),
+            }
+        }
+    }
+}
+
+fn timeline(call: &Call<'_>, report: &Report) -> Markup {
+    let Some(start) = report.started_at else { return html! {} };
+    let stages = || report.objects.iter().flat_map(|object| &object.stages);
+    let last_sign_of_life = stages().map(|stage| stage.finished_at.unwrap_or(stage.started_at)).max().unwrap_or(start);
+    let end =
+        report.finished_at.unwrap_or(if report.status.has_ended() { last_sign_of_life } else { call.app.clock.now() });
+    let share =
+        |time: DateTime<Utc>| 100.0 * (time - start).as_seconds_f64() / (end - start).as_seconds_f64().max(1e-6);
+    let mut names = vec![Stage::EXTRACTION, Stage::TRANSFORMATION, Stage::POST_LOAD];
+    for stage in stages() {
+        if !names.contains(&stage.name.as_str()) {
+            names.push(&stage.name);
+        }
+    }
+    let class =
+        |name: &str| format!("stage-{}", names.iter().position(|own| *own == name).unwrap_or(0) % STAGE_COLOURS);
+    let legend = html! {
+        @for name in names.iter().filter(|name| stages().any(|stage| stage.name == **name)) {
+            span.legend { svg width="10" height="10" aria-hidden="true" { rect class=(class(name)) width="10" height="10" rx="2" {} } (words(name)) }
+        }
+    };
+    let rows = html! {
+        @for object in &report.objects { tr {
+            (object_name(call, object))
+            td { (parts::status(&object.status)) }
+            td.timeline { svg role="img" aria-label={ "Stages of " (object.name) } {
+                @for stage in &object.stages {
+                    @let from = share(stage.started_at).clamp(0.0, 99.4);
+                    @let width = (share(stage.finished_at.unwrap_or(end)) - from).max(0.6);
+                    rect class=(class(&stage.name)) x=(format!("{from:.2}%")) width=(format!("{width:.2}%")) height="100%" rx="3" {
+                        title { (words(&stage.name)) ": " (seconds(stage.seconds)) }
+                    }
+                }
+            } }
+            td.number { (seconds(object.seconds())) }
+        } }
+    };
+    card("Timeline", legend, parts::table(&["Object", "Status", "Stages", ">Time"], rows))
+}
+
+fn counts(call: &Call<'_>, report: &Report) -> Markup {
+    let headings = [
+        "Object",
+        "Load",
+        ">Read",
+        ">Inserted",
+        ">Updated",
+        ">Unchanged",
+        ">Duplicates",
+        ">Deleted",
+        ">Rejected",
+        ">Kept out",
+        ">Total",
+    ];
+    parts::table(
+        &headings,
+        html! {
+            @for object in &report.objects {
+                @let rows = object.rows;
+                @let numbers = [rows.extracted, rows.inserted, rows.updated, rows.unchanged, rows.duplicates, rows.deleted, rows.rejected, rows.kept_out, rows.total];
+                tr {
+                    (object_name(call, object))
+                    td title=[object.cursor.as_ref().map(|cursor| format!("Cursor: {cursor}"))] {
+                        (text_or_dash(object.load.map(|load| words(&load))))
+                        @if let Some(version) = object.version { span.tag { "v" (version) } }
+                    }
+                    @for number in numbers { (number_cell(number)) }
+                }
+            }
+        },
+    )
+}

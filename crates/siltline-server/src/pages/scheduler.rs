@@ -1,0 +1,111 @@
+//! The Scheduler: plans, and when they run.
+
+use chrono::{DateTime, Utc};
+use maud::{Markup, html};
+use serde_json::json;
+use siltline_jobs::Report;
+use siltline_jobs::plans::{self, Summary, describe_schedule, describe_targets, next_run};
+use siltline_jobs::project::{Plan, Schedule};
+
+use super::format::{counted, encode};
+use super::jobs::title;
+use super::layout::Page;
+use super::parts::{self, Action, Opener, badge, card, when};
+use crate::accounts::Access;
+use crate::http::{Call, Response};
+use crate::problem::Result;
+
+const JOBS_SEARCHED: usize = 500;
+const RUNS_AHEAD: usize = 3;
+
+pub(super) fn upcoming<'a>(call: &Call<'_>, plan: &'a Plan) -> impl Iterator<Item = DateTime<Utc>> + use<'a> {
+    let first = next_run(plan, call.app.clock.now()).filter(|_| !plan.paused);
+    std::iter::successors(first, |time| next_run(plan, *time))
+}
+
+fn job_title(call: &Call<'_>, plan: &Plan) -> String {
+    title(&Report::new(&plans::request(plan, ""), call.app.clock.now()))
+}
+
+pub(crate) fn show(call: &Call<'_>) -> Result<Response> {
+    let (plans, zone) = (&call.project.plans, call.project.settings.timezone);
+    let mut page = Page::new("/scheduler", "Scheduler");
+    page.subtitle = html! { (counted(plans.len() as u64, "plan")) ". A plan never overlaps itself, and makes up for missed times with one run." };
+    if call.may(Access::Manage) {
+        page.actions = Opener::blank("plan").button("primary", "plus", "New plan");
+    }
+    let history = call.app.engine.jobs(JOBS_SEARCHED, None)?;
+    let list = match plans.as_slice() {
+        [] => parts::empty("clock", "No plans yet", "A plan loads or purges schemas and objects on a schedule."),
+        plans => parts::table(
+            &["Plan", "Schedule", "Next run", "Last run", ""],
+            html! { @for plan in plans { (row(call, plan, &history)) } },
+        ),
+    };
+    let runs = plans.iter().flat_map(|plan| upcoming(call, plan).take(RUNS_AHEAD).map(move |time| (time, plan)));
+    let mut runs: Vec<_> = runs.collect();
+    runs.sort_by_key(|(time, _)| *time);
+    let ahead = html! {
+        @for (time, plan) in &runs {
+            tr {
+                td { (time.with_timezone(&zone).format("%a %-d %b, %H:%M:%S")) }
+                td { (when(call, Some(*time))) }
+                th scope="row" { (plan.name) }
+                td { (job_title(call, plan)) }
+            }
+        }
+    };
+    Ok(page.render(call, html! {
+        div #plans data-live {
+            (card("Plans", html! {}, list))
+            @if !runs.is_empty() {
+                (card("Next runs of each plan", html! { small { "Times in " (zone.name()) } }, parts::table(&["Time", "Due", "Plan", "Job"], ahead)))
+            }
+        }
+    }))
+}
+
+fn row(call: &Call<'_>, plan: &Plan, history: &[Report]) -> Markup {
+    let last = history.iter().find(|report| report.plan.as_ref() == Some(&plan.name));
+    html! {
+        tr data-busy[last.is_some_and(|report| !report.status.has_ended())] {
+            th.wrap scope="row" { (plan.name) small { (job_title(call, plan)) " of " (describe_targets(plan)) } }
+            td.wrap {
+                (describe_schedule(plan).unwrap_or("Only on demand".into()))
+                @if let Some(Schedule::Cron(pattern)) = &plan.schedule { small { code { (pattern) } } }
+            }
+            td { @if plan.paused { (badge("warn", "Paused")) } @else { (when(call, upcoming(call, plan).next())) } }
+            td {
+                @match last {
+                    Some(report) => { a href={ "/jobs/" (report.job) } { (parts::status(&report.status)) } small { (when(call, Some(report.queued_at))) } }
+                    None => (parts::dash()),
+                }
+            }
+            td.buttons { @if call.may(Access::Manage) { (buttons(call, plan)) } }
+        }
+    }
+}
+
+fn buttons(call: &Call<'_>, plan: &Plan) -> Markup {
+    const CLASS: &str = "small quiet";
+    let (address, subject) = (format!("/api/v1/plans/{}", encode(&plan.name)), plan.name.as_str());
+    let action =
+        |method: &str, end: &str| Action { api: format!("{method} {address}{end}"), subject, ..Action::default() };
+    let Summary { schedule, every, .. } = Summary::of(plan, call.app.clock.now());
+    let mode = if schedule.is_some() { "cron" } else { every.map_or("never", |_| "every") };
+    let groups: Vec<String> = plan.groups.iter().map(|group| group.join(", ")).collect();
+    let values = json!({
+        "name": plan.name, "type": plan.plan_type, "groups": groups.join("\n"), "_when": mode, "schedule": schedule,
+        "every": every, "erase": plan.erase,
+        "timezone": (plan.timezone != call.project.settings.timezone).then(|| plan.timezone.name()),
+    });
+    let (paused, picture, label) = if plan.paused { (None, "play", "Resume") } else { (Some(true), "pause", "Pause") };
+    html! {
+        (Action { then: Some("job"), ..action("POST", "/run") }.button(CLASS, "load", "Run now"))
+        @if plan.schedule.is_some() {
+            (Action { body: Some(json!({ "paused": paused })), ..action("PATCH", "") }.button(CLASS, picture, label))
+        }
+        (Opener { dialog: "plan", values, api: Some(format!("PATCH {address}")), subject }.button(CLASS, "edit", "Edit"))
+        (Action { confirm: Some(format!("Remove the plan {subject}?")), ..action("DELETE", "") }.button(CLASS, "close", "Remove"))
+    }
+}

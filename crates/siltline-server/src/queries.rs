@@ -1,0 +1,148 @@
+//! Read-only SQL for every way in: the API, the pages and the PostgreSQL protocol.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::datatypes::{DataType, Field, SchemaRef};
+use arrow::json::writer::{EncoderOptions, make_encoder};
+use siltline_jobs::Cancel;
+use siltline_jobs::project::{Object, ObjectName};
+use siltline_jobs::query::QueryOptions;
+pub(crate) use siltline_jobs::query::type_name;
+
+use crate::app::App;
+use crate::problem::{ProblemKind, Result};
+
+const LARGEST_COLLECTED_BYTES: usize = 64 << 20;
+const MOST_HTTP_QUERIES: usize = 100;
+
+/// Dropping this stops the query.
+pub(crate) struct Rows {
+    pub schema: SchemaRef,
+    pub batches: Box<dyn Iterator<Item = Result<RecordBatch>>>,
+}
+
+/// The start of a result, held in memory.
+pub(crate) struct Collected {
+    pub schema: SchemaRef,
+    pub batches: Vec<RecordBatch>,
+    /// Whether there was more.
+    pub truncated: bool,
+}
+
+impl Rows {
+    pub fn of(batch: RecordBatch) -> Self {
+        Self { schema: batch.schema(), batches: Box::new(std::iter::once(Ok(batch))) }
+    }
+
+    pub fn collect(self, most_rows: usize) -> Result<Collected> {
+        let mut collected = Collected { schema: self.schema, batches: Vec::new(), truncated: false };
+        let (mut room, mut bytes) = (most_rows, 0);
+        for batch in self.batches {
+            let batch = batch?;
+            let taken = batch.slice(0, if bytes > LARGEST_COLLECTED_BYTES { 0 } else { batch.num_rows().min(room) });
+            room -= taken.num_rows();
+            for column in taken.columns() {
+                bytes += column.to_data().get_slice_memory_size()?;
+            }
+            collected.truncated = taken.num_rows() < batch.num_rows();
+            collected.batches.push(taken);
+            if collected.truncated {
+                break;
+            }
+        }
+        Ok(collected)
+    }
+}
+
+impl App {
+    /// `timeout` can only shorten the server's own limit.
+    pub fn query(
+        &self,
+        sql: &str,
+        parameters: &[ArrayRef],
+        cancel: &Cancel,
+        timeout: Option<Duration>,
+    ) -> Result<Rows> {
+        self.project();
+        self.counters.add("siltline_queries_total", &[], 1.0);
+        let timeout = Some(timeout.unwrap_or(Duration::MAX).min(self.options.query_timeout));
+        let rows = self
+            .engine
+            .query(sql, &QueryOptions { parameters: parameters.to_vec(), cancel: cancel.clone(), timeout })?;
+        Ok(Rows { schema: rows.schema(), batches: Box::new(rows.map(|batch| Ok(batch?))) })
+    }
+
+    /// The types of a query's parameters, where they can be told, and its columns.
+    pub fn describe(&self, sql: &str) -> Result<(Vec<Option<DataType>>, SchemaRef)> {
+        self.project();
+        let description = self.engine.describe(sql)?;
+        Ok((description.parameters, description.schema))
+    }
+
+    /// An object's columns as queries see them; `None` if it was never loaded.
+    pub fn columns(&self, object: &Object) -> Result<Option<SchemaRef>> {
+        Ok(self.engine.columns(object)?)
+    }
+}
+
+/// A name as SQL spells it.
+pub(crate) fn quoted(name: &str) -> String {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    if name.starts_with(char::is_alphabetic) && name.chars().all(is_plain) {
+        return name.to_owned();
+    }
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+pub(crate) fn qualified(name: &ObjectName) -> String {
+    format!("{}.{}", quoted(&name.schema), quoted(&name.object))
+}
+
+pub(crate) fn select_from(name: &ObjectName, most_rows: usize) -> String {
+    format!("SELECT * FROM {} LIMIT {most_rows}", qualified(name))
+}
+
+/// Gives each value as JSON, with every digit of a number; `None` for NULL.
+pub(crate) fn json_values(values: &ArrayRef, each: &mut dyn FnMut(Option<&[u8]>)) -> Result<()> {
+    let field = Arc::new(Field::new("", values.data_type().clone(), true));
+    let options = EncoderOptions::default().with_explicit_nulls(true);
+    let (mut encoder, mut json) = (make_encoder(&field, values, &options)?, Vec::new());
+    let nulls = values.logical_nulls();
+    for row in 0..values.len() {
+        if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            each(None);
+        } else {
+            json.clear();
+            encoder.encode(row, &mut json);
+            each(Some(&json));
+        }
+    }
+    Ok(())
+}
+
+/// Keeps some HTTP threads free of queries, so that the server always answers.
+#[derive(Default)]
+pub(crate) struct Slots(AtomicUsize);
+
+pub(crate) struct Slot<'a>(&'a Slots);
+
+impl Slots {
+    pub fn enter(&self) -> Result<Slot<'_>> {
+        let (others, slot) = (self.0.fetch_add(1, Ordering::SeqCst), Slot(self));
+        if others >= MOST_HTTP_QUERIES {
+            return Err(
+                ProblemKind::Busy.because(format!("{MOST_HTTP_QUERIES} queries are running; try again shortly"))
+            );
+        }
+        Ok(slot)
+    }
+}
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        self.0.0.fetch_sub(1, Ordering::SeqCst);
+    }
+}

@@ -1,0 +1,70 @@
+//! The server's own state: `.silt/server.db`. No table depends on it.
+
+use std::fs::OpenOptions;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use rusqlite::Connection;
+
+use crate::lock;
+use crate::problem::{ProblemKind, Result};
+
+const FORMAT_VERSION: i64 = 1;
+
+/// Times are seconds since the epoch, but for the schedules' milliseconds.
+const TABLES: &str = "
+    CREATE TABLE IF NOT EXISTS users (
+        name TEXT PRIMARY KEY COLLATE NOCASE, role TEXT NOT NULL, password_hash TEXT NOT NULL,
+        created_at INTEGER NOT NULL);
+    CREATE TABLE IF NOT EXISTS tokens (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL UNIQUE,
+        user TEXT NOT NULL REFERENCES users ON DELETE CASCADE, label TEXT NOT NULL, created_at INTEGER NOT NULL);
+    CREATE TABLE IF NOT EXISTS sessions (
+        digest TEXT PRIMARY KEY, user TEXT NOT NULL REFERENCES users ON DELETE CASCADE, expires_at INTEGER NOT NULL);
+    CREATE TABLE IF NOT EXISTS schedules (
+        plan TEXT PRIMARY KEY, schedule TEXT NOT NULL, served_until_ms INTEGER NOT NULL);
+";
+
+#[derive(Debug, Clone)]
+pub(crate) struct Store(Arc<Mutex<Connection>>);
+
+impl Store {
+    pub fn open(project_dir: &Path) -> Result<Self> {
+        let path = project_dir.join(".silt/server.db");
+        create_private(&path)
+            .map_err(|error| ProblemKind::Internal.because(format!("cannot open {}: {error}", path.display())))?;
+        let connection = Connection::open(&path)?;
+        connection.busy_timeout(Duration::from_secs(30))?;
+        connection.pragma_update(None, "foreign_keys", true)?;
+        let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        if version > FORMAT_VERSION {
+            let message = format!("{} was written by a newer Siltline: upgrade this one", path.display());
+            return Err(ProblemKind::Internal.because(message));
+        }
+        if version < FORMAT_VERSION {
+            connection
+                .execute_batch(&format!("BEGIN IMMEDIATE; {TABLES} PRAGMA user_version = {FORMAT_VERSION}; COMMIT"))?;
+        }
+        Ok(Self(Arc::new(Mutex::new(connection))))
+    }
+
+    pub fn connection(&self) -> MutexGuard<'_, Connection> {
+        lock(&self.0)
+    }
+}
+
+/// The file holds password hashes, so only its owner may read it.
+fn create_private(path: &Path) -> std::io::Result<()> {
+    // Closing a second handle would drop the locks that SQLite holds on the file in this process.
+    if path.exists() {
+        return Ok(());
+    }
+    if let Some(folder) = path.parent() {
+        std::fs::create_dir_all(folder)?;
+    }
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).append(true).open(path).map(drop)
+}

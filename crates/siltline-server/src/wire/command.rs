@@ -1,0 +1,170 @@
+//! Tells session commands and catalog queries from the SQL that goes to the query engine.
+
+use super::catalog;
+use super::error::{FEATURE_NOT_SUPPORTED, READ_ONLY_TRANSACTION, Result, SYNTAX_ERROR, failure};
+use super::tokens::{self, Statement, Token};
+
+const WRITING_VERBS: &[&str] =
+    &["insert", "update", "delete", "merge", "truncate", "create", "alter", "drop", "copy", "grant", "revoke"];
+
+#[derive(Debug, Clone)]
+pub(super) enum Query {
+    Data(String),
+    Catalog(Vec<Token>),
+    Show(String),
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Command {
+    Empty,
+    Query(Query),
+    Begin,
+    Commit,
+    Rollback,
+    RollbackToSavepoint,
+    /// Has nothing to do where nothing is written, and is answered with this tag.
+    Acknowledge(&'static str),
+    /// Without a value, back to the default.
+    Set {
+        name: String,
+        value: Option<String>,
+    },
+    ResetAll,
+    DiscardAll,
+    /// Without a name, all prepared statements.
+    Deallocate(Option<String>),
+    Declare {
+        cursor: String,
+        query: Query,
+        hold: bool,
+    },
+    Fetch {
+        cursor: String,
+        rows: usize,
+    },
+    /// Without a name, all cursors.
+    Close(Option<String>),
+}
+
+#[derive(Debug)]
+pub(super) struct Parsed {
+    pub command: Command,
+    pub parameter_count: usize,
+}
+
+impl Parsed {
+    pub const EMPTY: Self = Self { command: Command::Empty, parameter_count: 0 };
+}
+
+pub(super) fn parse(sql: &str) -> Result<Vec<Parsed>> {
+    let parse_one = |statement: &Statement| {
+        let mut parameter_count = 0;
+        tokens::any_position(&statement.tokens, &mut |tokens, index| {
+            if let Token::Parameter(number) = tokens[index] {
+                parameter_count = parameter_count.max(number);
+            }
+            false
+        });
+        Ok(Parsed { command: command(sql, statement)?, parameter_count })
+    };
+    tokens::statements(sql)?.iter().map(parse_one).collect()
+}
+
+fn command(sql: &str, statement: &Statement) -> Result<Command> {
+    let Some((Token::Word(verb), rest)) = statement.tokens.split_first() else {
+        return Ok(Command::Query(query(sql, statement, 0)));
+    };
+    let has = |word: &str| rest.iter().any(|token| token.is(word));
+    let name_unless_all = || if has("all") { Ok(None) } else { name_of(rest.last()).map(Some) };
+    Ok(match verb.as_str() {
+        "begin" | "start" => Command::Begin,
+        "commit" | "end" => Command::Commit,
+        "rollback" if has("to") => Command::RollbackToSavepoint,
+        "rollback" | "abort" => Command::Rollback,
+        "savepoint" => Command::Acknowledge("SAVEPOINT"),
+        "release" => Command::Acknowledge("RELEASE"),
+        "unlisten" => Command::Acknowledge("UNLISTEN"),
+        "set" => set(rest)?,
+        "reset" if has("all") => Command::ResetAll,
+        "reset" => Command::Set { name: setting_name(rest), value: None },
+        "discard" if has("all") => Command::DiscardAll,
+        "discard" => Command::Acknowledge("DISCARD"),
+        "show" if !has("tables") && !has("columns") => Command::Query(Query::Show(setting_name(rest))),
+        "deallocate" => Command::Deallocate(name_unless_all()?),
+        "close" => Command::Close(name_unless_all()?),
+        "declare" => {
+            let options = rest.iter().position(|token| token.is("for"));
+            let options = options.ok_or_else(|| failure(SYNTAX_ERROR, "write DECLARE name CURSOR FOR query"))?;
+            let hold = rest[..options].windows(2).any(|pair| pair[0].is("with") && pair[1].is("hold"));
+            Command::Declare { cursor: name_of(rest.first())?, query: query(sql, statement, options + 2), hold }
+        }
+        "fetch" => fetch(rest)?,
+        verb if WRITING_VERBS.contains(&verb) => {
+            let message = format!("cannot run {}: SQL access is read-only", verb.to_uppercase());
+            return Err(failure(READ_ONLY_TRANSACTION, message));
+        }
+        _ => Command::Query(query(sql, statement, 0)),
+    })
+}
+
+fn query(sql: &str, statement: &Statement, first_token: usize) -> Query {
+    let tokens = &statement.tokens[first_token..];
+    if catalog::answers(tokens) {
+        Query::Catalog(tokens.to_vec())
+    } else {
+        Query::Data(statement.text_from(sql, first_token).to_owned())
+    }
+}
+
+fn name_of(token: Option<&Token>) -> Result<String> {
+    token.and_then(Token::name).map(str::to_owned).ok_or_else(|| failure(SYNTAX_ERROR, "a name is missing"))
+}
+
+fn spelled(tokens: &[Token]) -> String {
+    let parts = tokens.iter().map(|token| match token {
+        Token::Word(text) | Token::QuotedName(text) | Token::Text(text) | Token::Number(text) => text.as_str(),
+        Token::Symbol(symbol) if symbol == "," => ", ",
+        Token::Symbol(symbol) => symbol,
+        _ => "",
+    });
+    parts.collect()
+}
+
+fn setting_name(tokens: &[Token]) -> String {
+    match spelled(tokens).to_lowercase().as_str() {
+        "transactionisolationlevel" => "transaction_isolation".into(),
+        "sessionauthorization" => "session_authorization".into(),
+        name => name.into(),
+    }
+}
+
+fn set(tokens: &[Token]) -> Result<Command> {
+    let tokens = match tokens {
+        [scope, rest @ ..] if scope.is_any(&["session", "local"]) => rest,
+        _ => tokens,
+    };
+    let (name, value) = match (tokens, tokens.iter().position(|token| token.is_any(&["=", "to"]))) {
+        ([first, ..], _) if first.is_any(&["transaction", "characteristics"]) => {
+            return Ok(Command::Acknowledge("SET"));
+        }
+        (_, Some(sign)) => (setting_name(&tokens[..sign]), &tokens[sign + 1..]),
+        ([first, _, value @ ..], None) if first.is("time") => ("timezone".into(), value),
+        ([first, value @ ..], None) if first.is("names") => ("client_encoding".into(), value),
+        _ => return Err(failure(SYNTAX_ERROR, "write SET name = value")),
+    };
+    Ok(Command::Set { name, value: (!matches!(value, [only] if only.is("default"))).then(|| spelled(value)) })
+}
+
+fn fetch(tokens: &[Token]) -> Result<Command> {
+    let forward_only = || failure(FEATURE_NOT_SUPPORTED, "a cursor only moves forward: write FETCH count FROM name");
+    let mut rows = 1;
+    for token in &tokens[..tokens.len().saturating_sub(1)] {
+        match token {
+            Token::Number(count) => rows = count.parse().map_err(|_| forward_only())?,
+            token if token.is("all") => rows = usize::MAX,
+            token if token.is_any(&["forward", "next", "from", "in"]) => {}
+            _ => return Err(forward_only()),
+        }
+    }
+    Ok(Command::Fetch { cursor: name_of(tokens.last())?, rows })
+}

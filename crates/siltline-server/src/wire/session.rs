@@ -1,0 +1,266 @@
+//! A signed-in client: its transaction state, its cursors, and the running of commands.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use arrow::datatypes::SchemaRef;
+use pgwire::messages::extendedquery::PortalSuspended;
+use pgwire::messages::response::{CommandComplete, EmptyQueryResponse, ReadyForQuery, TransactionStatus};
+use pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage as Request};
+use siltline_jobs::Cancel;
+
+use super::catalog;
+use super::command::{self, Command, Parsed, Query};
+use super::connection::Connection;
+use super::error::{
+    IN_FAILED_TRANSACTION, INVALID_CURSOR_NAME, LIMIT_EXCEEDED, PROTOCOL_VIOLATION, Result, UNDEFINED_OBJECT,
+    WireError, failure, fatal,
+};
+use super::extended::Prepared;
+use super::results::{Formats, OpenResult, row_description};
+use super::startup::SignedIn;
+use crate::app::App;
+use crate::queries::Rows;
+
+const MOST_PORTALS: usize = 32;
+
+/// A command with its parameters and, once it has begun, its result. Cursors are portals too.
+pub(super) struct Portal {
+    pub command: Command,
+    pub parameters: Vec<ArrayRef>,
+    pub formats: Formats,
+    /// The columns that the client was told to expect.
+    pub described: Option<SchemaRef>,
+    pub result: Option<OpenResult>,
+    pub outlives_transaction: bool,
+}
+
+impl Portal {
+    pub fn new(command: Command, parameters: Vec<ArrayRef>) -> Self {
+        let formats = Formats::default();
+        Self { command, parameters, formats, described: None, result: None, outlives_transaction: false }
+    }
+}
+
+pub(super) struct Session<'a> {
+    pub app: &'a App,
+    pub connection: &'a mut Connection,
+    pub client: SignedIn,
+    pub statements: HashMap<String, Prepared>,
+    pub portals: HashMap<String, Portal>,
+    transaction: TransactionStatus,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(app: &'a App, connection: &'a mut Connection, client: SignedIn) -> Self {
+        let (statements, portals) = Default::default();
+        Self { app, connection, client, statements, portals, transaction: TransactionStatus::Idle }
+    }
+
+    pub fn run(&mut self) -> Result<()> {
+        self.ready()?;
+        // After an error in the extended protocol, messages are dropped up to the next Sync.
+        let mut awaiting_sync = false;
+        loop {
+            let request = self.connection.receive()?;
+            let ends_exchange = matches!(request, Request::Query(_) | Request::Sync(_));
+            let outcome = match request {
+                Request::Terminate(_) => return Ok(()),
+                Request::Sync(_) => Ok(()),
+                _ if awaiting_sync => continue,
+                Request::Query(query) => self.simple_query(&query.query),
+                Request::Parse(parse) => self.parse(parse),
+                Request::Bind(bind) => self.bind(bind),
+                Request::Describe(describe) => self.describe(describe),
+                Request::Execute(execute) => self.execute(execute),
+                Request::Close(close) => self.close(close),
+                Request::Flush(_) => self.connection.flush(),
+                _ => Err(fatal(PROTOCOL_VIOLATION, "this kind of message is not supported")),
+            };
+            if let Err(WireError::Statement(state, message)) = &outcome {
+                self.connection.send_error("ERROR", state, message)?;
+                awaiting_sync = true;
+                if self.transaction == TransactionStatus::Transaction {
+                    self.transaction = TransactionStatus::Error;
+                }
+            } else {
+                outcome?;
+            }
+            if ends_exchange {
+                awaiting_sync = false;
+                self.ready()?;
+            }
+        }
+    }
+
+    fn ready(&mut self) -> Result<()> {
+        if self.transaction == TransactionStatus::Idle {
+            self.portals.retain(|_, portal| portal.outlives_transaction);
+        }
+        self.connection.send(Reply::ReadyForQuery(ReadyForQuery::new(self.transaction)))
+    }
+
+    fn simple_query(&mut self, sql: &str) -> Result<()> {
+        let mut statements = command::parse(sql)?;
+        if statements.is_empty() {
+            statements.push(Parsed::EMPTY);
+        }
+        for statement in statements {
+            let mut portal = Portal::new(statement.command, Vec::new());
+            if let Some(description) = self.description(&mut portal)? {
+                self.connection.send(description)?;
+            }
+            self.run_portal(&mut portal, usize::MAX)?;
+        }
+        Ok(())
+    }
+
+    pub fn add_portal(&mut self, name: String, portal: Portal) -> Result<()> {
+        if self.portals.len() >= MOST_PORTALS && !self.portals.contains_key(&name) {
+            return Err(failure(LIMIT_EXCEEDED, format!("a session holds at most {MOST_PORTALS} open cursors")));
+        }
+        self.portals.insert(name, portal);
+        Ok(())
+    }
+
+    /// Lends out a portal. One that fails is dropped, with its query.
+    pub fn with_portal<T>(&mut self, name: &str, work: impl FnOnce(&mut Self, &mut Portal) -> Result<T>) -> Result<T> {
+        let missing = || failure(INVALID_CURSOR_NAME, format!("there is no cursor `{name}`"));
+        let mut portal = self.portals.remove(name).ok_or_else(missing)?;
+        let outcome = work(self, &mut portal)?;
+        self.portals.insert(name.to_owned(), portal);
+        Ok(outcome)
+    }
+
+    /// The columns of a portal that gives rows. This starts its query, so that it is planned only once.
+    pub fn description(&mut self, portal: &mut Portal) -> Result<Option<Reply>> {
+        self.check_transaction(&portal.command)?;
+        let formats = portal.formats.clone();
+        let describe = |session: &mut Self, portal: &mut Portal| {
+            Ok(session.open(portal)?.map(|result| row_description(result.schema(), &formats)))
+        };
+        match &portal.command {
+            Command::Fetch { cursor, .. } => self.with_portal(cursor, describe),
+            _ => describe(self, portal),
+        }
+    }
+
+    fn open<'p>(&mut self, portal: &'p mut Portal) -> Result<Option<&'p mut OpenResult>> {
+        let cancel = portal.result.as_ref().map_or_else(Cancel::default, |result| result.cancel.clone());
+        self.app.sql_clients.update(self.client.settings.process_id, |client| client.running = cancel.clone());
+        if let (Command::Query(query), None) = (&portal.command, &portal.result) {
+            let rows = self.start_query(query, &portal.parameters, portal.described.as_ref(), &cancel)?;
+            let mut result = OpenResult::new(rows, cancel)?;
+            if let Some(described) = &portal.described {
+                result.keep_promise(described)?;
+            }
+            portal.result = Some(result);
+        }
+        Ok(portal.result.as_mut())
+    }
+
+    pub fn start_query(
+        &self,
+        query: &Query,
+        parameters: &[ArrayRef],
+        described: Option<&SchemaRef>,
+        cancel: &Cancel,
+    ) -> Result<Rows> {
+        self.client.confirm(self.app)?;
+        let settings = &self.client.settings;
+        Ok(match query {
+            Query::Data(sql) => self.app.query(sql, parameters, cancel, settings.statement_timeout())?,
+            Query::Catalog(tokens) => {
+                Rows::of(catalog::run(self.app, settings, tokens, parameters, described, cancel)?)
+            }
+            Query::Show(name) => {
+                let unknown = || failure(UNDEFINED_OBJECT, format!("there is no setting `{name}`"));
+                let value: ArrayRef = Arc::new(StringArray::from(vec![settings.get(name).ok_or_else(unknown)?]));
+                Rows::of(RecordBatch::try_from_iter([(name, value)])?)
+            }
+        })
+    }
+
+    fn check_transaction(&self, command: &Command) -> Result<()> {
+        let ends_it = matches!(command, Command::Commit | Command::Rollback | Command::RollbackToSavepoint);
+        if self.transaction == TransactionStatus::Error && !ends_it {
+            return Err(failure(IN_FAILED_TRANSACTION, "the transaction has failed: ROLLBACK before the next command"));
+        }
+        Ok(())
+    }
+
+    fn send_rows(&mut self, portal: &mut Portal, formats: &Formats, limit: usize) -> Result<usize> {
+        self.open(portal)?.map_or(Ok(0), |result| result.send(self.connection, formats, limit))
+    }
+
+    pub fn run_portal(&mut self, portal: &mut Portal, limit: usize) -> Result<()> {
+        self.check_transaction(&portal.command)?;
+        let formats = portal.formats.clone();
+        let tag = match &portal.command {
+            Command::Empty => return self.connection.send(Reply::EmptyQueryResponse(EmptyQueryResponse::new())),
+            Command::Query(query) => {
+                let is_show = matches!(query, Query::Show(_));
+                match self.send_rows(portal, &formats, limit)? {
+                    sent if sent == limit => {
+                        return self.connection.send(Reply::PortalSuspended(PortalSuspended::new()));
+                    }
+                    _ if is_show => "SHOW".into(),
+                    sent => format!("SELECT {sent}"),
+                }
+            }
+            Command::Fetch { cursor, rows } => {
+                let sent = self.with_portal(cursor, |session, cursor| session.send_rows(cursor, &formats, *rows))?;
+                format!("FETCH {sent}")
+            }
+            Command::Declare { cursor, query, hold } => {
+                let mut declared = Portal::new(Command::Query(query.clone()), portal.parameters.clone());
+                declared.outlives_transaction = *hold;
+                self.open(&mut declared)?;
+                self.add_portal(cursor.clone(), declared)?;
+                "DECLARE CURSOR".into()
+            }
+            other => self.change_state(other)?.to_owned(),
+        };
+        self.connection.send(Reply::CommandComplete(CommandComplete::new(tag)))
+    }
+
+    /// Runs a command that concerns only the session, and gives its tag.
+    fn change_state(&mut self, command: &Command) -> Result<&'static str> {
+        use TransactionStatus::{Error, Idle, Transaction};
+        let (transaction, tag) = match command {
+            Command::Begin => (Transaction, "BEGIN"),
+            Command::Commit if self.transaction != Error => (Idle, "COMMIT"),
+            Command::Commit | Command::Rollback => (Idle, "ROLLBACK"),
+            Command::RollbackToSavepoint => (if self.transaction == Idle { Idle } else { Transaction }, "ROLLBACK"),
+            Command::Set { name, value } => {
+                if let Some(warning) = self.client.settings.set(name, value.as_deref())? {
+                    self.connection.send_warning(&warning)?;
+                }
+                return Ok("SET");
+            }
+            Command::ResetAll => {
+                self.client.settings.reset();
+                return Ok("RESET");
+            }
+            Command::DiscardAll => {
+                self.client.settings.reset();
+                self.statements.clear();
+                self.portals.clear();
+                return Ok("DISCARD ALL");
+            }
+            Command::Deallocate(name) => {
+                self.statements.retain(|own, _| name.as_ref().is_some_and(|name| name != own));
+                return Ok(if name.is_some() { "DEALLOCATE" } else { "DEALLOCATE ALL" });
+            }
+            Command::Close(name) => {
+                self.portals.retain(|own, _| name.as_ref().is_some_and(|name| name != own));
+                return Ok("CLOSE CURSOR");
+            }
+            Command::Acknowledge(tag) => return Ok(tag),
+            Command::Empty | Command::Query(_) | Command::Declare { .. } | Command::Fetch { .. } => return Ok(""),
+        };
+        self.transaction = transaction;
+        Ok(tag)
+    }
+}

@@ -1,0 +1,207 @@
+//! Writes Arrow values in PostgreSQL's text and binary forms.
+
+use std::fmt::{Arguments, Write};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, StringBuilder};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{
+    DataType, Date32Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type, IntervalMonthDayNanoType,
+    Time64MicrosecondType, TimestampMicrosecondType,
+};
+use arrow::temporal_conversions::{date32_to_datetime, time64us_to_time, timestamp_us_to_datetime};
+use bytes::{BufMut, BytesMut};
+
+use super::error::{DATA_EXCEPTION, Result, WireError, failure};
+use super::numeric;
+use super::types::{EPOCH_DAYS, EPOCH_MICROS, PgType, Scalar};
+use crate::queries::json_values;
+
+/// A cast that fails where a value does not fit, instead of making it NULL.
+pub(super) fn strict_cast(values: &dyn Array, to: &DataType) -> Result<ArrayRef> {
+    Ok(cast_with_options(values, to, &CastOptions { safe: false, ..CastOptions::default() })?)
+}
+
+/// One column of a batch, ready to be written.
+pub(super) struct Column {
+    values: ArrayRef,
+    pg_type: PgType,
+    binary: bool,
+}
+
+impl Column {
+    pub fn new(values: &ArrayRef, pg_type: PgType, binary: bool) -> Result<Self> {
+        let values = if values.data_type().is_nested() && !pg_type.is_array {
+            let mut texts = StringBuilder::new();
+            json_values(values, &mut |json| texts.append_option(json.map(String::from_utf8_lossy)))?;
+            Arc::new(texts.finish())
+        } else {
+            strict_cast(values, &pg_type.arrow_type())?
+        };
+        Ok(Self { values, pg_type, binary })
+    }
+
+    /// Appends the value, after its length.
+    pub fn write(&self, row: usize, out: &mut BytesMut) -> Result<()> {
+        let scalar = self.pg_type.scalar;
+        with_length(&self.values, row, out, &|out| match (self.pg_type.is_array, self.binary) {
+            (false, false) => write_text(scalar, &self.values, row, out),
+            (false, true) => write_binary(scalar, &self.values, row, out),
+            (true, false) => write_text_array(scalar, &self.values.as_list::<i32>().value(row), out),
+            (true, true) => write_binary_array(scalar, &self.values.as_list::<i32>().value(row), out),
+        })
+    }
+}
+
+fn with_length(
+    values: &ArrayRef,
+    row: usize,
+    out: &mut BytesMut,
+    write: &dyn Fn(&mut BytesMut) -> Result<()>,
+) -> Result<()> {
+    out.put_i32(-1);
+    if values.is_valid(row) {
+        let start = out.len();
+        write(out)?;
+        let length = i32::try_from(out.len() - start).map_err(|_| out_of_range())?;
+        out[start - 4..start].copy_from_slice(&length.to_be_bytes());
+    }
+    Ok(())
+}
+
+fn out_of_range() -> WireError {
+    failure(DATA_EXCEPTION, "a value of the result is out of the range that PostgreSQL's protocol can carry")
+}
+
+fn print(out: &mut BytesMut, text: Arguments<'_>) -> Result<()> {
+    out.write_fmt(text).map_err(|_| out_of_range())
+}
+
+fn write_text(scalar: Scalar, values: &ArrayRef, row: usize, out: &mut BytesMut) -> Result<()> {
+    match scalar {
+        Scalar::Bool => print(out, format_args!("{}", if values.as_boolean().value(row) { 't' } else { 'f' })),
+        Scalar::Int2 => print(out, format_args!("{}", values.as_primitive::<Int16Type>().value(row))),
+        Scalar::Int4 => print(out, format_args!("{}", values.as_primitive::<Int32Type>().value(row))),
+        Scalar::Int8 => print(out, format_args!("{}", values.as_primitive::<Int64Type>().value(row))),
+        Scalar::Float4 => write_float(&format!("{:?}", values.as_primitive::<Float32Type>().value(row)), out),
+        Scalar::Float8 => write_float(&format!("{:?}", values.as_primitive::<Float64Type>().value(row)), out),
+        Scalar::Numeric | Scalar::Text | Scalar::Json => write_binary(Scalar::Text, values, row, out),
+        Scalar::Bytea => {
+            out.put_slice(b"\\x");
+            values.as_binary::<i32>().value(row).iter().try_for_each(|byte| print(out, format_args!("{byte:02x}")))
+        }
+        Scalar::Date => {
+            let time = date32_to_datetime(values.as_primitive::<Date32Type>().value(row)).ok_or_else(out_of_range)?;
+            print(out, format_args!("{}", time.date()))
+        }
+        Scalar::Time => {
+            let time = time64us_to_time(values.as_primitive::<Time64MicrosecondType>().value(row));
+            print(out, format_args!("{}", time.ok_or_else(out_of_range)?))
+        }
+        Scalar::Timestamp | Scalar::TimestampTz => {
+            let time = timestamp_us_to_datetime(values.as_primitive::<TimestampMicrosecondType>().value(row));
+            let zone = if scalar == Scalar::TimestampTz { "+00" } else { "" };
+            print(out, format_args!("{}{zone}", time.ok_or_else(out_of_range)?))
+        }
+        Scalar::Interval => {
+            let interval = values.as_primitive::<IntervalMonthDayNanoType>().value(row);
+            for (count, unit) in [(interval.months, "mons"), (interval.days, "days")] {
+                if count != 0 {
+                    print(out, format_args!("{count} {unit} "))?;
+                }
+            }
+            let sign = if interval.nanoseconds < 0 { "-" } else { "" };
+            let micros = interval.nanoseconds.unsigned_abs() / 1_000;
+            let seconds = micros / 1_000_000;
+            print(out, format_args!("{sign}{:02}:{:02}:{:02}", seconds / 3_600, seconds / 60 % 60, seconds % 60))?;
+            match micros % 1_000_000 {
+                0 => Ok(()),
+                fraction => print(out, format_args!(".{fraction:06}")),
+            }
+        }
+    }
+}
+
+/// Takes Rust's shortest text that reads back as the same number.
+fn write_float(shortest: &str, out: &mut BytesMut) -> Result<()> {
+    let text = match shortest {
+        "inf" => "Infinity",
+        "-inf" => "-Infinity",
+        finite => finite.strip_suffix(".0").unwrap_or(finite),
+    };
+    print(out, format_args!("{text}"))
+}
+
+fn write_binary(scalar: Scalar, values: &ArrayRef, row: usize, out: &mut BytesMut) -> Result<()> {
+    match scalar {
+        Scalar::Bool => out.put_u8(values.as_boolean().value(row).into()),
+        Scalar::Int2 => out.put_i16(values.as_primitive::<Int16Type>().value(row)),
+        Scalar::Int4 => out.put_i32(values.as_primitive::<Int32Type>().value(row)),
+        Scalar::Int8 => out.put_i64(values.as_primitive::<Int64Type>().value(row)),
+        Scalar::Float4 => out.put_f32(values.as_primitive::<Float32Type>().value(row)),
+        Scalar::Float8 => out.put_f64(values.as_primitive::<Float64Type>().value(row)),
+        Scalar::Numeric => numeric::encode(values.as_string::<i32>().value(row), out),
+        Scalar::Text | Scalar::Json => out.put_slice(values.as_string::<i32>().value(row).as_bytes()),
+        Scalar::Bytea => out.put_slice(values.as_binary::<i32>().value(row)),
+        Scalar::Date => {
+            let days = values.as_primitive::<Date32Type>().value(row);
+            out.put_i32(days.checked_sub(EPOCH_DAYS).ok_or_else(out_of_range)?);
+        }
+        Scalar::Time => out.put_i64(values.as_primitive::<Time64MicrosecondType>().value(row)),
+        Scalar::Timestamp | Scalar::TimestampTz => {
+            let micros = values.as_primitive::<TimestampMicrosecondType>().value(row);
+            out.put_i64(micros.checked_sub(EPOCH_MICROS).ok_or_else(out_of_range)?);
+        }
+        Scalar::Interval => {
+            let interval = values.as_primitive::<IntervalMonthDayNanoType>().value(row);
+            out.put_i64(interval.nanoseconds / 1_000);
+            out.put_i32(interval.days);
+            out.put_i32(interval.months);
+        }
+    }
+    Ok(())
+}
+
+fn write_text_array(scalar: Scalar, items: &ArrayRef, out: &mut BytesMut) -> Result<()> {
+    out.put_u8(b'{');
+    for index in 0..items.len() {
+        if index > 0 {
+            out.put_u8(b',');
+        }
+        if items.is_null(index) {
+            out.put_slice(b"NULL");
+            continue;
+        }
+        let mut item = BytesMut::new();
+        write_text(scalar, items, index, &mut item)?;
+        let is_special = |byte: &u8| b"{},\"\\".contains(byte) || byte.is_ascii_whitespace();
+        if item.is_empty() || item.eq_ignore_ascii_case(b"null") || item.iter().any(is_special) {
+            out.put_u8(b'"');
+            for byte in item.iter() {
+                if b"\"\\".contains(byte) {
+                    out.put_u8(b'\\');
+                }
+                out.put_u8(*byte);
+            }
+            out.put_u8(b'"');
+        } else {
+            out.put_slice(&item);
+        }
+    }
+    out.put_u8(b'}');
+    Ok(())
+}
+
+fn write_binary_array(scalar: Scalar, items: &ArrayRef, out: &mut BytesMut) -> Result<()> {
+    let dimensions = i32::from(!items.is_empty());
+    out.put_i32(dimensions);
+    out.put_i32(i32::from(items.null_count() > 0));
+    out.put_u32(scalar.facts().oid);
+    if dimensions > 0 {
+        out.put_i32(i32::try_from(items.len()).map_err(|_| out_of_range())?);
+        // The index of the first item.
+        out.put_i32(1);
+    }
+    (0..items.len())
+        .try_for_each(|index| with_length(items, index, out, &|out| write_binary(scalar, items, index, out)))
+}
