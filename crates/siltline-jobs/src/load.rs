@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use siltline_change::{Context, Source, parallel};
-use siltline_load::{LoadOptions, Loaded};
+use siltline_load::{LoadError, LoadOptions, Loaded};
 use siltline_project::{Object, ObjectName};
 
 use crate::job::Job;
@@ -22,7 +22,13 @@ pub(crate) fn run(job: &Job, objects: &[&Object]) -> Result<(), JobError> {
     job.stage(Stage::EXTRACTION, || {
         for tables in [sets, others] {
             job.side_by_side(&tables, |table, context| {
-                let load = || job.load(table, job.sources.open(table)?.as_mut(), context);
+                let load = || match job.load(table, job.sources.open(table)?.as_mut(), context) {
+                    Err(JobError::Load(empty @ LoadError::NoColumns)) => {
+                        job.skip(table, empty);
+                        Ok(())
+                    }
+                    outcome => outcome.map(drop),
+                };
                 job.object_stage(table, Stage::EXTRACTION, load);
             });
         }

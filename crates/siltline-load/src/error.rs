@@ -9,7 +9,7 @@ pub enum LoadError {
     Source(#[from] SourceError),
     #[error("{0}")]
     Table(#[from] TableError),
-    #[error("{0}. Nothing was loaded: correct the row, or set such rows aside with `on_bad_row = \"reject\"`")]
+    #[error("{0}. Nothing was loaded; `on_bad_row = \"reject\"` sets such rows aside instead")]
     BadRow(Box<siltline_change::BadRow>),
     #[error("its {setting} has changed from {was} to {now} since it was loaded. Run `silt load --full {object}`")]
     Redefined { object: String, setting: &'static str, was: String, now: String },

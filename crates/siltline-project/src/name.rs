@@ -59,7 +59,8 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) 
     let likeness = |candidate: &str| {
         let candidate = candidate.to_lowercase();
         let by_edits = strsim::normalized_damerau_levenshtein(&wanted, &candidate);
-        let is_part = wanted.len() > 2 && (candidate.contains(&wanted) || wanted.contains(&candidate));
+        let is_part =
+            wanted.len().min(candidate.len()) > 2 && (candidate.contains(&wanted) || wanted.contains(&candidate));
         if is_part { 0.5 + by_edits / 2.0 } else { by_edits }
     };
     let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));

@@ -61,6 +61,7 @@ impl Transaction<'_> {
 
     fn rewrite_embedded(&mut self, task: &RewriteTask<'_>) -> Result<()> {
         let (table, key, outbox, folder) = (task.table, &self.state.identity.key, &self.outbox, &self.folder);
+        let carries_index = self.can_carry_index(&task.inputs);
         let results = parallel::workers(task.groups.clone(), table.context.threads, |queue| {
             let (mut files, mut sorter) = (Vec::new(), Sorter::new(&table.context));
             while let Some(group) = queue.take() {
@@ -70,13 +71,13 @@ impl Transaction<'_> {
                 let mut write_gathered = |gathered: &mut BatchCoalescer| {
                     while let Some(batch) = gathered.next_completed_batch() {
                         let place = writer.write(&batch)?;
-                        if !key.is_empty() {
+                        if !key.is_empty() && !carries_index {
                             sorter.push_rows(&batch, key, place)?;
                         }
                     }
                     table.check_cancelled()
                 };
-                for (file, dropped) in &task.inputs[group] {
+                for (file, dropped) in &task.inputs[group.clone()] {
                     for batch in without_rows(table.read(file, &task.schema)?, dropped.clone()) {
                         gathered.push_batch(batch?)?;
                         write_gathered(&mut gathered)?;
@@ -84,14 +85,21 @@ impl Transaction<'_> {
                 }
                 gathered.finish_buffered_batch()?;
                 write_gathered(&mut gathered)?;
-                files.extend(writer.finish(false)?);
+                files.extend(writer.finish(false)?.into_iter().map(|new| (group.start, new)));
             }
             Ok::<_, TableError>((files, sorter.finish()))
         })?;
         let (files, sorted): (Vec<_>, Vec<_>) = results.into_iter().unzip();
-        let paths = files.iter().flatten().map(|new| (new.number, new.file.path.clone())).collect();
-        self.files.extend(files.into_iter().flatten().map(StagedFile::from));
-        self.index_files(&sorted.into_iter().collect(), paths)
+        let mut files: Vec<_> = files.into_iter().flatten().collect();
+        files.sort_by_key(|(group, new)| (*group, new.number));
+        if carries_index {
+            self.carry_index(&task.inputs, &files.iter().map(|(_, new)| new.file.clone()).collect::<Vec<_>>())?;
+        } else {
+            let paths = files.iter().map(|(_, new)| (new.number, new.file.path.clone())).collect();
+            self.index_files(&sorted.into_iter().collect(), paths)?;
+        }
+        self.files.extend(files.into_iter().map(|(_, new)| StagedFile::from(new)));
+        Ok(())
     }
 
     /// Copies another engine's output into the table, which also makes it durable.

@@ -138,7 +138,12 @@ impl<'a> Transaction<'a> {
         let retypes = self.retypes(&schema);
         self.rows_changed |= self.schema != schema;
         self.schema = schema;
-        if retypes { self.rewrite(|_| true, None) } else { Ok(()) }
+        if retypes {
+            // A value of another type may have another hash.
+            self.runs.clear();
+            self.rewrite(|_| true, None)?;
+        }
+        Ok(())
     }
 
     /// Marks rows of one file as dead, and gives how many of them were live.

@@ -39,6 +39,31 @@ fn keys_are_found_through_several_levels_of_the_index() {
 }
 
 #[test]
+fn the_index_follows_rows_through_a_rewrite_even_if_it_is_damaged() {
+    for is_damaged in [false, true] {
+        let fixture = Fixture::keyed();
+        let table = fixture.table();
+        let halves =
+            [numbered((0..3000).step_by(2), "first"), numbered((0..1500).rev().map(|half| half * 2 + 1), "first")];
+        fixture.try_upsert(&halves).unwrap();
+        fixture.upsert(numbered((0..3000).step_by(7), "second"));
+        for run in fixture.paths("_index").iter().filter(|_| is_damaged) {
+            let mut bytes = table.storage().get(run).unwrap().to_vec();
+            bytes[40] ^= 1;
+            table.storage().put(run, bytes).unwrap();
+        }
+        table.lock().unwrap().compact(false, None).unwrap();
+
+        let rows = fixture.upsert(numbered((0..3000).step_by(3), "second")).rows;
+        assert_eq!((rows.inserted, rows.unchanged, rows.updated), (0, 143, 857));
+        let row = |id| format!("{id},{}", if id % 7 == 0 || id % 3 == 0 { "second" } else { "first" });
+        let mut expected: Vec<String> = (0..3000).map(row).collect();
+        expected.sort();
+        assert_eq!(fixture.rows(), expected);
+    }
+}
+
+#[test]
 fn files_runs_and_log_replay_stay_bounded_over_many_loads() {
     let fixture = Fixture::keyed();
     for turn in 0..120 {

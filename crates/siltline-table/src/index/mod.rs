@@ -5,6 +5,8 @@
 //! is derived: a file that no sound run covers is simply read and indexed again.
 
 mod block;
+mod merge;
+mod moves;
 mod run;
 mod sorter;
 mod upkeep;

@@ -233,7 +233,7 @@ impl Run {
 
     /// The entries of these blocks, in order.
     pub(super) fn entries(&self, blocks: &[Range<u64>]) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
+        let mut entries = Vec::with_capacity(blocks.len() * BLOCK_ENTRIES);
         self.read_blocks(blocks, |_, block| entries.extend((0..block.len()).map(|index| block.entry(index))))?;
         Ok(entries)
     }

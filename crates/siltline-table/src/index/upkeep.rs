@@ -1,16 +1,14 @@
 //! Keeps a transaction's index whole and its runs few.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 
 use arrow::array::RecordBatch;
 use siltline_change::{hash, parallel};
 
-use super::{Change, Entry, Run, RunWriter, Sorted, Sorter};
+use super::{Change, Entry, RunWriter, Sorted, Sorter, merge};
 use crate::{Result, TableError, Transaction};
 
 const MOST_RUNS: usize = 8;
-const LEAVES_AT_ONCE: usize = 256;
 
 /// How many of the smallest of these ascending sizes to merge: two at least, and each further one
 /// while it is not much larger than their sum. So every row is merged only a few times in its life.
@@ -125,20 +123,12 @@ impl Transaction<'_> {
         let mut merged: Vec<usize> = positions[..count].iter().flatten().flatten().copied().collect();
         merged.sort_unstable();
 
-        let mut scans = self.runs[..count].iter().map(Scan::new).collect::<Result<Vec<_>>>()?;
         let mut writer = self.new_run()?;
-        while let Some((run, entry)) = scans
-            .iter()
-            .enumerate()
-            .filter_map(|(run, scan)| Some((run, scan.head?)))
-            .min_by_key(|(_, entry)| entry.key)
-        {
-            if let Some(position) = self.live_position(&positions[run], &entry)? {
-                let file = merged.partition_point(|other| *other < position) as u32;
-                writer.push(Entry::leaf(entry.key, file, entry.row(), entry.value))?;
-            }
-            scans[run].advance()?;
-        }
+        merge::each_entry(&self.runs[..count].iter().collect::<Vec<_>>(), |run, entry| {
+            let Some(position) = self.live_position(&positions[run], entry)? else { return Ok(()) };
+            let file = merged.partition_point(|other| *other < position) as u32;
+            writer.push(Entry::leaf(entry.key, file, entry.row(), entry.value))
+        })?;
         let run = writer.finish(merged.iter().map(|position| self.files[*position].file.path.clone()).collect())?;
         self.runs.splice(..count, run);
         Ok(())
@@ -150,29 +140,4 @@ pub(crate) fn numbered_paths(files: Vec<(u32, String)>) -> Vec<String> {
     let mut paths = vec![String::new(); files.iter().map(|(number, _)| number + 1).max().unwrap_or(0) as usize];
     files.into_iter().for_each(|(number, path)| paths[number as usize] = path);
     paths
-}
-
-/// Reads all of a run's entries in order.
-struct Scan<'a> {
-    run: &'a Run,
-    leaves: std::vec::IntoIter<Range<u64>>,
-    entries: std::vec::IntoIter<Entry>,
-    head: Option<Entry>,
-}
-
-impl<'a> Scan<'a> {
-    fn new(run: &'a Run) -> Result<Self> {
-        let mut scan = Self { run, leaves: run.leaves()?.into_iter(), entries: Vec::new().into_iter(), head: None };
-        scan.advance()?;
-        Ok(scan)
-    }
-
-    fn advance(&mut self) -> Result<()> {
-        if self.entries.len() == 0 {
-            let leaves: Vec<_> = self.leaves.by_ref().take(LEAVES_AT_ONCE).collect();
-            self.entries = self.run.entries(&leaves)?.into_iter();
-        }
-        self.head = self.entries.next();
-        Ok(())
-    }
 }

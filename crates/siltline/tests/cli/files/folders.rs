@@ -176,3 +176,14 @@ fn init_finds_files_series_and_folders() {
     let written = std::fs::read_to_string(&project.files_under("schemas")[0]).unwrap();
     assert!(written.contains("key = [\"customer_id\"]") && !written.contains("key = [\"id\"]"), "{written}");
 }
+
+#[test]
+fn a_table_whose_folder_is_still_empty_waits_for_its_first_file() {
+    let project = table("in", KEYLESS);
+    std::fs::create_dir_all(project.path("data/in")).unwrap();
+    let report = project.silt(&["--json", "load"]).ok().says(&["no columns yet"]).object("S.t");
+    assert_eq!(report["status"], "skipped");
+    project.write("data/in/a.csv", "n\n1\n");
+    project.load("S.t");
+    assert_eq!(rows(&project), ["1,in/a.csv"]);
+}

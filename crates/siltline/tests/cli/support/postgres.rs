@@ -16,7 +16,7 @@ const NOBODY: u32 = 65534;
 pub struct Postgres {
     pub port: u16,
     _server: Process,
-    pub dir: TempDir,
+    _dir: TempDir,
 }
 
 impl Postgres {
@@ -45,7 +45,7 @@ impl Postgres {
         let mut probe = Command::new(tool("pg_isready"));
         probe.args(["-q", "-h", "127.0.0.1", "-p", &port.to_string()]);
         wait_until("PostgreSQL", || probe.status().unwrap().success());
-        Self { port, _server: server, dir }
+        Self { port, _server: server, _dir: dir }
     }
 
     /// A PostgreSQL program, run as the owner of the data folder.

@@ -40,5 +40,6 @@ pub fn shared_data(name: &str) -> Option<PathBuf> {
 /// Writes past the test runner's capture, so that a skip is always seen.
 pub fn report_skip(reason: &str) {
     let thread = std::thread::current();
-    writeln!(std::io::stderr(), "SKIPPED {}: {reason}", thread.name().unwrap_or("a test")).unwrap();
+    let line = format!("SKIPPED {}: {reason}\n", thread.name().unwrap_or("a test"));
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }

@@ -1,0 +1,55 @@
+//! Reads several runs as one, in the order of their keys.
+
+use std::ops::Range;
+
+use super::{Entry, Run};
+use crate::Result;
+
+const LEAVES_AT_ONCE: usize = 64;
+
+/// Visits every entry, with the position of its run.
+pub(super) fn each_entry(runs: &[&Run], mut visit: impl FnMut(usize, &Entry) -> Result<()>) -> Result<()> {
+    let mut scans = runs.iter().map(|run| Scan::new(run)).collect::<Result<Vec<_>>>()?;
+    loop {
+        let (mut lowest, mut limit) = (None, u128::MAX);
+        for (run, scan) in scans.iter().enumerate() {
+            let Some(head) = scan.entries.get(scan.next) else { continue };
+            match lowest {
+                Some((_, key)) if key <= head.key => limit = limit.min(head.key),
+                _ => limit = lowest.replace((run, head.key)).map_or(limit, |(_, key)| key),
+            }
+        }
+        let Some((run, _)) = lowest else { return Ok(()) };
+        // One run is usually far larger than the rest, so whole stretches pass at once.
+        let scan = &mut scans[run];
+        for entry in scan.entries[scan.next..].iter().take_while(|entry| entry.key <= limit) {
+            visit(run, entry)?;
+            scan.next += 1;
+        }
+        scan.refill()?;
+    }
+}
+
+struct Scan<'a> {
+    run: &'a Run,
+    leaves: std::vec::IntoIter<Range<u64>>,
+    entries: Vec<Entry>,
+    next: usize,
+}
+
+impl<'a> Scan<'a> {
+    fn new(run: &'a Run) -> Result<Self> {
+        let mut scan = Self { run, leaves: run.leaves()?.into_iter(), entries: Vec::new(), next: 0 };
+        scan.refill()?;
+        Ok(scan)
+    }
+
+    /// Afterwards `next` is past the entries only at the run's end.
+    fn refill(&mut self) -> Result<()> {
+        if self.next == self.entries.len() {
+            let leaves: Vec<_> = self.leaves.by_ref().take(LEAVES_AT_ONCE).collect();
+            (self.entries, self.next) = (self.run.entries(&leaves)?, 0);
+        }
+        Ok(())
+    }
+}
