@@ -66,7 +66,7 @@ def sheet_rows(path):
 def file_rows(path):
     if path.endswith("int96_from_spark.parquet"):
         # pyarrow misreads the last value, in the year 290000. The data set's description gives it.
-        return arrow_rows(pq.read_table(path, coerce_int96_timestamp_unit="us"))[:-1] + [[9089380393200000000]]
+        return [*arrow_rows(pq.read_table(path, coerce_int96_timestamp_unit="us"))[:-1], [9089380393200000000]]
     if path.endswith(".parquet"):
         return arrow_rows(pq.read_table(path, coerce_int96_timestamp_unit="us"))
     if path.endswith(".avro"):
