@@ -17,7 +17,7 @@ pub fn reads(project: &Project, view: &Object) -> Vec<String> {
             continue;
         }
         for literal in python_strings(&script.text) {
-            let whole = project.object(literal.text).ok().filter(|_| literal.text.contains('.'));
+            let whole = project.object(literal.text).ok().filter(|_| literal.is_read || literal.text.contains('.'));
             if literal.is_read {
                 names.insert(whole.map_or_else(|| literal.text.to_owned(), |object| object.name.to_string()));
                 continue;

@@ -105,7 +105,9 @@ fn update_table(table: &mut dyn TableLike, wanted: &Json, depth: Option<usize>, 
         match (table.get_mut(name), json) {
             (Some(item), _) if to_json(item) == *json => {}
             (Some(Item::Table(section)), Json::Object(_)) => update_table(section, json, below, loose),
-            (Some(Item::ArrayOfTables(sections)), Json::Array(items)) if items.iter().all(Json::is_object) => {
+            (Some(Item::ArrayOfTables(sections)), Json::Array(items))
+                if !items.is_empty() && items.iter().all(Json::is_object) =>
+            {
                 (items.len()..sections.len()).rev().for_each(|index| drop(sections.remove(index)));
                 (sections.len()..items.len()).for_each(|_| sections.push(Table::new()));
                 sections.iter_mut().zip(items).for_each(|(section, item)| update_table(section, item, None, loose));
