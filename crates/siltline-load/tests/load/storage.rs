@@ -1,6 +1,10 @@
 //! The key index, upkeep and vacuum, over many commits.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 
 use crate::fixture::{Fixture, batch, longs, pairs, texts};
 
@@ -23,6 +27,43 @@ fn a_missing_or_damaged_index_is_rebuilt() {
         }
         let rows = fixture.upsert(numbered((0..1000).step_by(10), &turn.to_string())).rows;
         assert_eq!((rows.updated, rows.total), (100, 1000));
+    }
+}
+
+fn damage_at_random(bytes: &mut Vec<u8>, earlier_run: &[u8], random: &mut StdRng) {
+    let start = random.random_range(0..bytes.len());
+    let end = random.random_range(start..bytes.len()) + 1;
+    match random.random_range(0..6) {
+        0 => bytes[start] ^= 1 << random.random_range(0..8),
+        1 => bytes.truncate(start + 1),
+        2 => bytes[start..end].fill(0),
+        3 => bytes[start..end].fill_with(|| random.random()),
+        4 => bytes.copy_within(start..end, 0),
+        // What a file system can leave in an unsynced file after a power cut.
+        _ => bytes[..end].iter_mut().zip(earlier_run).for_each(|(byte, stale)| *byte = *stale),
+    }
+}
+
+#[test]
+fn no_damage_to_the_index_loses_or_doubles_a_row() {
+    let (fixture, mut random) = (Fixture::keyed(), StdRng::seed_from_u64(9));
+    let (mut model, mut earlier_run) = (BTreeMap::new(), Vec::new());
+    for turn in 0..80 {
+        let count = if turn == 0 { 600 } else { random.random_range(1..300) };
+        let rows: Vec<(i64, String)> = (0..count).map(|_| (random.random_range(0..700), turn.to_string())).collect();
+        fixture.upsert(pairs(&rows));
+        model.extend(rows);
+        let mut expected: Vec<String> = model.iter().map(|(id, value)| format!("{id},{value}")).collect();
+        expected.sort();
+        assert_eq!(fixture.rows(), expected, "turn {turn}");
+
+        let runs = fixture.paths("_index");
+        let path = fixture.table().storage().local_path(&runs[random.random_range(0..runs.len())]).unwrap();
+        let sound = std::fs::read(&path).unwrap();
+        let mut bytes = sound.clone();
+        damage_at_random(&mut bytes, &earlier_run, &mut random);
+        std::fs::write(path, bytes).unwrap();
+        earlier_run = sound;
     }
 }
 

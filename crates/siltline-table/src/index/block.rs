@@ -2,11 +2,11 @@
 //!
 //! Layout, little-endian: count (4 bytes), lowest key (16), lowest place (8), the byte widths of
 //! keys and places (1 each); then all keys and all places, as distances from the lowest; all
-//! values (8 each); and an XXH3 checksum (8), seeded with the block's offset in its file.
+//! values (8 each); and an XXH3 checksum (8), seeded by its file's name and its offset there.
 
 use std::ops::Range;
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 const HEADER_BYTES: usize = 30;
 
@@ -37,12 +37,26 @@ impl Entry {
     }
 }
 
+/// Ties a block to its place, so that one from another run or another offset counts as damage.
+#[derive(Clone, Copy)]
+pub(super) struct Salt(u64);
+
+impl Salt {
+    pub(super) fn of(path: &str) -> Self {
+        Self(xxh3_64(path.as_bytes()))
+    }
+
+    pub(super) fn seed(self, offset: u64) -> u64 {
+        self.0 ^ offset
+    }
+}
+
 fn width(largest: u128) -> usize {
     (128 - largest.leading_zeros()).div_ceil(8) as usize
 }
 
 /// Replaces `block` by the encoding of `entries`, which are sorted and not empty.
-pub(super) fn encode(entries: &[Entry], offset: u64, block: &mut Vec<u8>) {
+pub(super) fn encode(entries: &[Entry], seed: u64, block: &mut Vec<u8>) {
     let (count, low_key) = (entries.len(), entries[0].key);
     let (low_place, high_place) =
         entries.iter().fold((u64::MAX, 0), |(low, high), entry| (low.min(entry.place), high.max(entry.place)));
@@ -67,19 +81,19 @@ pub(super) fn encode(entries: &[Entry], offset: u64, block: &mut Vec<u8>) {
         block[at..at + 8].copy_from_slice(&entry.value.to_le_bytes());
         at += 8;
     }
-    seal(block, offset);
+    seal(block, seed);
 }
 
 /// Fills in the last 8 bytes.
-pub(super) fn seal(bytes: &mut [u8], offset: u64) {
+pub(super) fn seal(bytes: &mut [u8], seed: u64) {
     let (content, checksum) = bytes.split_at_mut(bytes.len() - 8);
-    checksum.copy_from_slice(&xxh3_64_with_seed(content, offset).to_le_bytes());
+    checksum.copy_from_slice(&xxh3_64_with_seed(content, seed).to_le_bytes());
 }
 
 /// The bytes before the checksum, if it is right.
-pub(super) fn unseal(bytes: &[u8], offset: u64) -> Option<&[u8]> {
+pub(super) fn unseal(bytes: &[u8], seed: u64) -> Option<&[u8]> {
     let (content, checksum) = bytes.split_last_chunk::<8>()?;
-    (xxh3_64_with_seed(content, offset) == u64::from_le_bytes(*checksum)).then_some(content)
+    (xxh3_64_with_seed(content, seed) == u64::from_le_bytes(*checksum)).then_some(content)
 }
 
 pub(super) struct Block<'a> {
@@ -93,8 +107,8 @@ pub(super) struct Block<'a> {
 
 impl<'a> Block<'a> {
     /// `None` if the bytes are damaged.
-    pub(super) fn parse(bytes: &'a [u8], offset: u64) -> Option<Self> {
-        let (count, rest) = unseal(bytes, offset)?.split_first_chunk()?;
+    pub(super) fn parse(bytes: &'a [u8], seed: u64) -> Option<Self> {
+        let (count, rest) = unseal(bytes, seed)?.split_first_chunk()?;
         let (low_key, rest) = rest.split_first_chunk()?;
         let (low_place, rest) = rest.split_first_chunk()?;
         let ([key_width, place_width], entries) = rest.split_first_chunk()?;

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::block::{self, Block, Entry};
+use super::block::{self, Block, Entry, Salt};
 use crate::{Result, Table, TableError};
 
 const RUN_FORMAT: u32 = 1;
@@ -48,6 +48,7 @@ fn local_path(table: &Table, path: &str) -> PathBuf {
 pub(crate) struct RunWriter {
     table: Table,
     path: String,
+    salt: Salt,
     output: BufWriter<File>,
     offset: u64,
     entries: u64,
@@ -69,7 +70,8 @@ impl RunWriter {
         let output =
             BufWriter::with_capacity(256 << 10, created.map_err(|cause| table.storage.error("write", &path, cause))?);
         let (pending, parents, block) = Default::default();
-        Ok(Self { table: table.clone(), path, output, offset: 0, entries: 0, highest_key: 0, pending, parents, block })
+        let (table, salt) = (table.clone(), Salt::of(&path));
+        Ok(Self { table, path, salt, output, offset: 0, entries: 0, highest_key: 0, pending, parents, block })
     }
 
     /// Entries come in the order of their keys.
@@ -85,7 +87,7 @@ impl RunWriter {
     }
 
     fn write_pending(&mut self) -> Result<()> {
-        block::encode(&self.pending, self.offset, &mut self.block);
+        block::encode(&self.pending, self.salt.seed(self.offset), &mut self.block);
         self.parents.push(Entry { key: self.pending[0].key, place: self.offset, value: self.block.len() as u64 });
         self.pending.clear();
         self.write_block().map(drop)
@@ -114,7 +116,7 @@ impl RunWriter {
         let (root, highest_key) = (self.parents[0].child(), self.highest_key.to_string());
         self.block = serde_json::to_vec(&Footer { format: RUN_FORMAT, files, root, levels, highest_key })?;
         self.block.extend([0; 8]);
-        block::seal(&mut self.block, self.offset);
+        block::seal(&mut self.block, self.salt.seed(self.offset));
         let footer = self.write_block()?;
         let storage = &self.table.storage;
         self.output.flush().map_err(|cause| storage.error("write", &self.path, cause))?;
@@ -143,7 +145,9 @@ impl Run {
             Self { table: table.clone(), info, files: Vec::new(), local, root: 0..0, levels: 0, highest_key: 0 };
         let mut footer: Option<Footer> = None;
         run.read(std::slice::from_ref(&run.info.footer), |_, bytes| {
-            footer = serde_json::from_slice(block::unseal(bytes, run.info.footer.start)?).ok();
+            footer =
+                serde_json::from_slice(block::unseal(bytes, Salt::of(&run.info.path).seed(run.info.footer.start))?)
+                    .ok();
             Some(())
         })?;
         let footer = footer.filter(|footer| footer.format == RUN_FORMAT).ok_or_else(|| run.damaged())?;
@@ -193,7 +197,10 @@ impl Run {
     }
 
     fn read_blocks(&self, blocks: &[Range<u64>], mut visit: impl FnMut(usize, Block<'_>)) -> Result<()> {
-        self.read(blocks, |index, bytes| Block::parse(bytes, blocks[index].start).map(|block| visit(index, block)))
+        let salt = Salt::of(&self.info.path);
+        self.read(blocks, |index, bytes| {
+            Block::parse(bytes, salt.seed(blocks[index].start)).map(|block| visit(index, block))
+        })
     }
 
     /// Gives every entry for the ascending `keys`, each with its key's position.
