@@ -49,7 +49,7 @@ pub(super) fn draw(call: &Call<'_>, schema: &str, kind: &str, object: Option<&Ob
                     div.actions {
                         button.primary { "Check and save" }
                         button data-force hidden { "Save anyway" }
-                        small { "Saved to schemas/" (schema) ".toml, with its comments kept." }
+                        small { "Saves to schemas/" (schema) ".toml, and keeps its comments." }
                         @if let Some(object) = object { (removal(object)) }
                     }
                 }

@@ -18,7 +18,7 @@ const ROW_BUTTON: &str = "small quiet";
 pub(crate) fn show(call: &Call<'_>) -> Result<Response> {
     let is_administrator = call.may(Access::Administer);
     let mut page = Page::new("/settings", "Settings");
-    page.subtitle = html! { @if is_administrator { "Saved to silt.toml, with its comments kept." } @else { "Only a Super User or SuperRole can change these." } };
+    page.subtitle = html! { @if is_administrator { "Changes go to silt.toml, which keeps its comments." } @else { "Only a Super User or SuperRole can change these." } };
     page.actions = Opener::blank("password").button("", "key", "Change my password");
     let password = html! {
         (blank("current", "Current password").required().password("current-password"))
