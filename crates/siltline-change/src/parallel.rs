@@ -3,6 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+/// For every thread that may plan or evaluate SQL, which is done recursively. Only the part in use takes memory.
+pub const STACK_BYTES: usize = 64 << 20;
+
 /// Locks a mutex. A panic elsewhere is already on its way up, so poisoning adds nothing.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -34,7 +37,9 @@ pub fn workers<T: Send, R: Send, E: Send>(
     let queue = Queue { items: Mutex::new(items.into_iter()), failed: AtomicBool::new(false) };
     let run = || work(&queue).inspect_err(|_| queue.failed.store(true, Ordering::Relaxed));
     std::thread::scope(|scope| {
-        let others: Vec<_> = (1..count).map(|_| scope.spawn(run)).collect();
+        // If the system grants fewer threads, those do all the work.
+        let spawn = |_| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run).ok();
+        let others: Vec<_> = (1..count).filter_map(spawn).collect();
         let mut results = vec![run()];
         for other in others {
             results.push(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));

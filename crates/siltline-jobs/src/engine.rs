@@ -72,7 +72,11 @@ impl Engine {
 
     pub fn new(project: Project, mut options: EngineOptions) -> Result<Self, JobError> {
         options.threads = options.threads.max(1);
-        let runtime = Builder::new_multi_thread().worker_threads(options.threads).enable_all().build();
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(options.threads)
+            .thread_stack_size(crate::STACK_BYTES)
+            .enable_all()
+            .build();
         let runtime = runtime.map_err(|error| JobError::Failed(format!("cannot start threads: {error}")))?;
         let shared = Shared {
             options,

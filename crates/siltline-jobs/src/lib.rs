@@ -33,6 +33,7 @@ pub use job::{Observer, Unobserved};
 pub use report::{JobStatus, JobType, LoadKind, ObjectReport, ObjectStatus, Report, Rows, Stage};
 pub use request::{JobKind, JobRequest};
 pub use run::Queued;
+pub use siltline_change::parallel::STACK_BYTES;
 pub use siltline_change::{Cancel, Clock, SystemClock};
 pub use siltline_project as project;
 pub use status::ObjectState;

@@ -1,12 +1,14 @@
 //! A project's objects, as SQL sees them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::ScalarValue;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast};
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, cast};
 use siltline_change::{Cancel, Context};
 use siltline_project::{Object, ObjectName, Project};
 use siltline_table::{Storage, Table};
@@ -125,16 +127,34 @@ fn whole(plan: LogicalPlan) -> Result<Planned> {
 }
 
 fn parameter_types(plan: &LogicalPlan) -> Result<Vec<Option<DataType>>> {
-    let mut types = Vec::new();
+    let (mut types, lists) = (Vec::new(), list_parameters(plan)?);
     for (name, data_type) in plan.get_parameter_types()? {
         let number = name.strip_prefix('$').and_then(|number| number.parse().ok());
         let Some(number) = number.filter(|number| (1..=MOST_PARAMETERS).contains(number)) else {
             return Err(QueryError::Invalid(format!("`{name}` is not a parameter: they are written $1, $2…")));
         };
         types.resize(types.len().max(number), None);
-        types[number - 1] = data_type.as_ref().map(plain);
+        types[number - 1] = data_type.as_ref().or(lists.get(&name)).map(plain);
     }
     Ok(types)
+}
+
+/// The engine infers no type for the `$1` of `name = ANY($1)`.
+fn list_parameters(plan: &LogicalPlan) -> Result<HashMap<String, DataType>> {
+    let mut lists = HashMap::new();
+    plan.apply_with_subqueries(|node| {
+        let mut note = |expression: &Expr| {
+            if let Expr::ScalarFunction(call) = expression
+                && let ("array_has", [Expr::Placeholder(list), item]) = (call.name(), &call.args[..])
+                && let Some(item_type) = node.inputs().iter().find_map(|input| item.get_type(input.schema()).ok())
+            {
+                lists.insert(list.id.clone(), DataType::new_list(plain(&item_type), true));
+            }
+            Ok(TreeNodeRecursion::Continue)
+        };
+        node.apply_expressions(|expression| expression.apply(&mut note))
+    })?;
+    Ok(lists)
 }
 
 fn bind(plan: LogicalPlan, values: &[ArrayRef]) -> Result<LogicalPlan> {

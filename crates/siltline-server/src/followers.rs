@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use siltline_jobs::STACK_BYTES;
 use siltline_jobs::project::{Object, ObjectName, Project};
 use siltline_jobs::{Cancel, JobKind, JobRequest};
 
@@ -12,7 +13,6 @@ use crate::app::App;
 use crate::lock;
 use crate::problem::{ProblemKind, Result};
 use crate::queue::{self, Work};
-use crate::server::STACK_BYTES;
 
 const STARTED_BY: &str = "server";
 const FIRST_PAUSE: TimeDelta = TimeDelta::seconds(2);

@@ -11,6 +11,8 @@ use siltline_jobs::query::QueryError;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ProblemKind {
     Invalid,
+    /// SQL names a table that is not there.
+    UnknownTable,
     /// A definition is well formed, but does not work on its source or data.
     CheckFailed,
     /// The SQL would write, or reach outside the project's tables.
@@ -97,6 +99,7 @@ impl From<QueryError> for Problem {
     fn from(error: QueryError) -> Self {
         match error {
             QueryError::NotReadOnly => ProblemKind::NotReadOnly,
+            QueryError::UnknownObject(_) => ProblemKind::UnknownTable,
             QueryError::Cancelled | QueryError::TimedOut(_) => ProblemKind::Stopped,
             QueryError::Table(_) => ProblemKind::Internal,
             _ => ProblemKind::Invalid,

@@ -12,6 +12,7 @@ use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use siltline_jobs::Engine;
+use siltline_jobs::STACK_BYTES;
 use tokio::runtime::Runtime;
 
 use crate::app::App;
@@ -23,8 +24,6 @@ const TICK: Duration = Duration::from_millis(250);
 /// How soon a commit by another process is read into memory, if no query asks for it first.
 const WARM_EVERY: Duration = Duration::from_secs(5);
 const MOST_HTTP_THREADS: usize = 128;
-/// SQL is parsed and planned recursively.
-pub(crate) const STACK_BYTES: usize = 16 << 20;
 
 pub struct Options {
     pub listen: SocketAddr,

@@ -11,6 +11,7 @@ use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use siltline_project::{Object, Project};
 
+use super::depth::parse_shallow;
 use super::names::{fold, for_each_ident};
 use crate::error::{QueryError, Result};
 
@@ -40,10 +41,10 @@ impl Relation {
 }
 
 pub(crate) fn statement(sql: &str) -> Result<Statement> {
-    let mut statements = Parser::parse_sql(&GenericDialect, sql).map_err(|error| {
+    let mut statements = parse_shallow(sql, |parser| parser.parse_statements()).map_err(|error| {
         let first_word = sql.split_whitespace().next().unwrap_or_default().to_lowercase();
         let writes = ["alter", "copy", "create", "delete", "drop", "insert", "merge", "reset", "set", "update"];
-        if writes.contains(&first_word.as_str()) { QueryError::NotReadOnly } else { error.into() }
+        if writes.contains(&first_word.as_str()) { QueryError::NotReadOnly } else { error }
     })?;
     if !statements.iter().all(only_reads) {
         return Err(QueryError::NotReadOnly);
@@ -59,9 +60,10 @@ pub(crate) fn statement(sql: &str) -> Result<Statement> {
 }
 
 pub(crate) fn expression(sql: &str) -> Result<ast::Expr> {
-    let mut parser = Parser::new(&GenericDialect).try_with_sql(sql)?;
-    let mut expression = parser.parse_expr()?;
-    parser.expect_token(&Token::EOF)?;
+    let mut expression = parse_shallow(sql, |parser| {
+        let expression = parser.parse_expr()?;
+        parser.expect_token(&Token::EOF).map(|_| expression)
+    })?;
     normalize(&mut expression);
     Ok(expression)
 }

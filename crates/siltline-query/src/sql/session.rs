@@ -5,9 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
 use chrono::SubsecRound;
 use datafusion::common::DFSchema;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::config::ConfigOptions;
-use datafusion::execution::memory_pool::{FairSpillPool, MemoryPool};
+use datafusion::execution::memory_pool::MemoryPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::planner::TypePlanner;
@@ -17,22 +15,17 @@ use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::optimizer::{Analyzer, AnalyzerRule};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::prelude::SessionConfig;
 use datafusion::sql::sqlparser::ast::{self, TimezoneInfo};
 use siltline_change::Context;
 use siltline_project::Project;
 
 use super::coercion::CommonTypes;
+use super::safeguards::{CompactBeforeSorts, Interruptible};
 use crate::error::Result;
 use crate::join::{FollowLinks, use_links};
 
 const FRUGAL_BATCH_ROWS: usize = 512;
-
-pub(crate) fn memory_pool(context: &Context) -> Arc<dyn MemoryPool> {
-    Arc::new(FairSpillPool::new(context.memory_bytes))
-}
 
 #[derive(Debug, Clone)]
 pub(crate) struct Session {
@@ -57,6 +50,7 @@ impl Session {
         analyzers.extend(Analyzer::new().rules);
         let mut optimizers: Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> = vec![Arc::new(FollowLinks)];
         optimizers.extend(PhysicalOptimizer::new().rules);
+        optimizers.push(Arc::new(CompactBeforeSorts));
         optimizers.push(Arc::new(Interruptible));
         let runtime = RuntimeEnvBuilder::new()
             .with_memory_pool(memory)
@@ -131,35 +125,5 @@ impl TypePlanner for Microseconds {
             _ => return Ok(None),
         };
         Ok(Some(Arc::new(Field::new("", DataType::Timestamp(TimeUnit::Microsecond, zone), true))))
-    }
-}
-
-/// A join can put out rows for hours without reading any. This makes it pause between batches, so
-/// that the query can be stopped.
-#[derive(Debug)]
-struct Interruptible;
-
-impl PhysicalOptimizerRule for Interruptible {
-    fn optimize(
-        &self,
-        plan: Arc<dyn ExecutionPlan>,
-        _: &ConfigOptions,
-    ) -> datafusion::common::Result<Arc<dyn ExecutionPlan>> {
-        plan.transform_up(|plan| {
-            let endless = ["CrossJoinExec", "NestedLoopJoinExec", "HashJoinExec", "RecursiveQueryExec"];
-            Ok(match endless.contains(&plan.name()) {
-                true => Transformed::yes(Arc::new(CooperativeExec::new(plan)) as _),
-                false => Transformed::no(plan),
-            })
-        })
-        .data()
-    }
-
-    fn name(&self) -> &str {
-        "interruptible"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
     }
 }

@@ -55,7 +55,7 @@ impl Response {
 
     pub fn status_of(self, problem: &Problem) -> Self {
         self.status(match problem.kind {
-            ProblemKind::Invalid | ProblemKind::NotReadOnly | ProblemKind::Stopped => 400,
+            ProblemKind::Invalid | ProblemKind::UnknownTable | ProblemKind::NotReadOnly | ProblemKind::Stopped => 400,
             ProblemKind::NotSignedIn => 401,
             ProblemKind::Forbidden => 403,
             ProblemKind::NotFound => 404,

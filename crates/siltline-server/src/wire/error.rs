@@ -50,7 +50,7 @@ impl From<Problem> for WireError {
             ProblemKind::Invalid | ProblemKind::CheckFailed | ProblemKind::WrongMethod | ProblemKind::Conflict => {
                 "42000"
             }
-            ProblemKind::NotFound => "42P01",
+            ProblemKind::NotFound | ProblemKind::UnknownTable => "42P01",
             ProblemKind::NotReadOnly => READ_ONLY_TRANSACTION,
             ProblemKind::Stopped => QUERY_CANCELED,
             ProblemKind::NotSignedIn => INVALID_PASSWORD,

@@ -21,13 +21,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use siltline_jobs::Cancel;
+use siltline_jobs::STACK_BYTES;
 
 use self::connection::Connection;
 use self::error::{Result, WireError};
 use self::session::Session;
 use crate::app::App;
 use crate::lock;
-use crate::server::STACK_BYTES;
 
 const MOST_SESSIONS: usize = 200;
 /// Beyond the sessions there is room to say "too many", and for requests to cancel.

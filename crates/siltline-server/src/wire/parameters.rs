@@ -65,7 +65,21 @@ fn from_text(scalar: Scalar, text: &str) -> Option<ArrayRef> {
         let bytes = (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok());
         return from_binary(scalar, &bytes.collect::<Option<Vec<u8>>>()?);
     }
+    let text = if scalar == Scalar::Interval { in_units(text) } else { text.to_owned() };
     strict_cast(&StringArray::from(vec![text]), &scalar.arrow_type()).ok()
+}
+
+/// Spells out the clock of an interval such as `1 day -02:00:05.5`, which Arrow does not read.
+fn in_units(interval: &str) -> String {
+    let spell = |word: &str| {
+        if !word.contains(':') {
+            return word.to_owned();
+        }
+        let (sign, clock) = word.strip_prefix('-').map_or(("", word), |clock| ("-", clock));
+        let parts = clock.trim_start_matches('+').splitn(3, ':').zip(["hours", "minutes", "seconds"]);
+        parts.map(|(count, unit)| format!("{sign}{count} {unit}")).collect::<Vec<_>>().join(" ")
+    };
+    interval.split_whitespace().map(spell).collect::<Vec<_>>().join(" ")
 }
 
 fn from_binary(scalar: Scalar, mut bytes: &[u8]) -> Option<ArrayRef> {

@@ -129,7 +129,13 @@ fn oversized_and_overnested_requests_are_refused() {
     let nested = format!("SELECT {}1{}", "(".repeat(50_000), ")".repeat(50_000));
     let chained = format!("SELECT 1{}", "+1".repeat(100_000));
     let united = format!("SELECT 1{}", " UNION SELECT 1".repeat(20_000));
-    for sql in [nested, chained, united] {
+    let joined = format!("SELECT 1 FROM S.orders{}", ", S.orders".repeat(20_000));
+    let typed = format!("SELECT NULL::INT{}", "[]".repeat(100_000));
+    let unfinished = format!("SELECT 1{} +", "+1".repeat(400_000));
+    let longest = format!("SELECT count(*) FROM S.orders WHERE id = 0{}", " + 1".repeat(990));
+    assert_eq!(server.query(&longest).status, 200);
+    assert_eq!(server.query(&typed).status, 400);
+    for sql in [nested, chained, united, joined, unfinished] {
         assert_eq!(server.query(&sql).status, 400);
         assert!(RawClient::signed_in(&server).query(&sql).unwrap().contains("ERROR"));
         assert!(RawClient::signed_in(&server).query(&format!("{sql} FROM pg_class")).unwrap().contains("ERROR"));

@@ -55,7 +55,7 @@ fn psql_lists_and_describes_tables() {
         ],
     );
     says("\\d+ items", &["Formula: price * 2"]);
-    says("\\d orders", &["id | bigint", "Referenced by: TABLE \"S\".\"Items\""]);
+    says("\\d orders", &["id | bigint", "Referenced by: TABLE", "CONSTRAINT \"Items_join_1\" FOREIGN KEY"]);
     says("\\dn", &["S | admin", "(1 row)"]);
     says("\\l", &["any | admin | UTF8"]);
     says("\\du", &["admin"]);

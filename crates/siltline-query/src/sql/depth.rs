@@ -1,0 +1,96 @@
+//! Refuses SQL whose tree is so deep that planning it would overflow the stack.
+//!
+//! The parser limits parentheses, but builds a chain such as `1 + 1 + …` without recursing.
+
+use std::ops::ControlFlow;
+
+use datafusion::sql::sqlparser::ast::{Expr, Query, SetExpr, TableFactor, Visit, Visitor};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+
+use crate::error::{QueryError, Result};
+
+const MOST_LEVELS: usize = 1000;
+/// Enough to drop the deepest tree that a byte of SQL can add to.
+const STACK_PER_BYTE: usize = 256;
+const STACK_FOR_PARSING: usize = 256 << 10;
+
+/// Gives what `parse` makes of `sql`, unless that is too deep.
+pub(super) fn parse_shallow<T: Visit>(
+    sql: &str,
+    parse: impl FnOnce(&mut Parser<'_>) -> Result<T, ParserError>,
+) -> Result<T> {
+    let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location().map_err(ParserError::from)?;
+    if repeated_brackets(&tokens) > MOST_LEVELS {
+        return Err(too_deep());
+    }
+    let stack_bytes = STACK_FOR_PARSING + sql.len() * STACK_PER_BYTE;
+    stacker::maybe_grow(stack_bytes, stack_bytes, || {
+        let tree = parse(&mut Parser::new(&GenericDialect).with_tokens_with_locations(tokens))?;
+        if tree.visit(&mut Depth::default()).is_break() { Err(too_deep()) } else { Ok(tree) }
+    })
+}
+
+fn too_deep() -> QueryError {
+    QueryError::Syntax(format!(
+        "it chains more than {MOST_LEVELS} operators, tables or unions; use `IN (…)`, `VALUES` or a table instead"
+    ))
+}
+
+/// A visitor does not see the levels of a type, such as `INT[][]`.
+fn repeated_brackets(tokens: &[TokenWithSpan]) -> usize {
+    let tokens = || tokens.iter().map(|spanned| &spanned.token).filter(|token| !matches!(token, Token::Whitespace(_)));
+    tokens().zip(tokens().skip(1)).filter(|pair| matches!(pair, (Token::RBracket, Token::LBracket))).count()
+}
+
+#[derive(Default)]
+struct Depth {
+    /// Of the expression being visited.
+    levels: usize,
+    /// Each table, union or pipe anywhere in the statement may add a level to its plan.
+    steps: usize,
+}
+
+fn within_limit(count: usize) -> ControlFlow<()> {
+    if count > MOST_LEVELS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+}
+
+fn levels_of(expression: &Expr) -> usize {
+    match expression {
+        Expr::CompoundIdentifier(parts) => parts.len(),
+        Expr::CompoundFieldAccess { access_chain, .. } => access_chain.len(),
+        _ => 1,
+    }
+}
+
+impl Visitor for Depth {
+    type Break = ();
+
+    fn pre_visit_expr(&mut self, expression: &Expr) -> ControlFlow<()> {
+        self.levels += levels_of(expression);
+        within_limit(self.levels)
+    }
+
+    fn post_visit_expr(&mut self, expression: &Expr) -> ControlFlow<()> {
+        self.levels -= levels_of(expression);
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
+        self.steps += query.pipe_operators.len();
+        let mut pending = vec![query.body.as_ref()];
+        while let Some(body) = pending.pop() {
+            if let SetExpr::SetOperation { left, right, .. } = body {
+                self.steps += 1;
+                pending.extend([left.as_ref(), right.as_ref()]);
+            }
+        }
+        within_limit(self.steps)
+    }
+
+    fn pre_visit_table_factor(&mut self, _: &TableFactor) -> ControlFlow<()> {
+        self.steps += 1;
+        within_limit(self.steps)
+    }
+}
