@@ -15,7 +15,7 @@ use siltline_table::{StoredObject, read_parquet};
 use crate::protocol::{Failure, Task, Work};
 use crate::questions::Answers;
 use crate::scratch::Scratch;
-use crate::{Inputs, Result, Spark, SparkError};
+use crate::{Inputs, Result, Spark, SparkError, mentions};
 
 const OUTPUT: &str = "out";
 
@@ -71,8 +71,16 @@ impl SparkView {
         found.ok_or_else(|| SparkError::Definition(format!("{} has no script for this kind of load", self.view.name)))
     }
 
+    /// Finds a mistyped name without the wait for Spark to start.
+    fn check_reads(&self) -> Result<()> {
+        let project = &self.spark.project;
+        let unknown = mentions::reads(project, &self.view).into_iter().find_map(|name| project.object(&name).err());
+        unknown.map_or(Ok(()), |error| Err(SparkError::Definition(error.to_string())))
+    }
+
     fn extract(&self, since: Option<Mark>, request: &Request<'_>) -> Result<Extraction> {
         let (language, script) = self.script(since.is_some())?;
+        self.check_reads()?;
         let table = self.inputs.table(&self.view);
         // A verification need not hold the lock.
         if request.mode != Mode::Verify {
@@ -113,6 +121,7 @@ impl Transform for SparkView {
 
     /// A script is a program, so only running it would tell its columns.
     fn check(&mut self, _request: &Request<'_>) -> std::result::Result<Checked, SourceError> {
+        self.check_reads()?;
         self.spark.check()?;
         Ok(Checked { schema: Arc::new(Schema::empty()), warnings: Vec::new() })
     }
