@@ -151,11 +151,10 @@ impl Holder {
     /// `None` if the condition is not met.
     fn put(&self, mode: PutMode) -> Result<Option<UpdateVersion>> {
         let (storage, content) = (&self.storage, serde_json::to_vec(&self.record)?);
-        let (store, path) = (storage.object_store(), storage.object_path(LOCK_PATH)?);
-        let put = store.put_opts(&path, content.into(), mode.into());
+        let path = storage.object_path(LOCK_PATH)?;
+        let put = storage.put_if(&path, content.into(), mode);
         match storage.wait(async { tokio::time::timeout(storage.lease_length() / 2, put).await }) {
-            Ok(Ok(written)) => Ok(Some(written.into())),
-            Ok(Err(StoreError::AlreadyExists { .. } | StoreError::Precondition { .. })) => Ok(None),
+            Ok(Ok(written)) => Ok(written.map(UpdateVersion::from)),
             Ok(Err(cause)) => Err(storage.error("write", LOCK_PATH, cause)),
             Err(_) => Err(storage.error("write", LOCK_PATH, "the store did not answer in time")),
         }

@@ -1,5 +1,6 @@
 //! A folder on a local disk or in an object store, behind blocking calls.
 
+use std::error::Error;
 use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -9,14 +10,16 @@ use std::time::Duration;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
+use object_store::client::{HttpError, HttpErrorKind};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path as ObjectPath;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{ObjectStore, ObjectStoreExt, PutMode, PutResult};
 use siltline_change::{Cause, Context};
 
 use crate::{Result, TableError};
 
 const REQUESTS_AT_ONCE: usize = 32;
+const MOST_REPEATS: u32 = 2;
 const UPLOAD_PART_BYTES: u64 = 16 << 20;
 
 /// Paths are relative to the folder, with `/` between their parts.
@@ -180,10 +183,31 @@ impl Storage {
 
     /// Like [`Self::put`], but false if the file is already there.
     pub fn put_new(&self, path: &str, content: Bytes) -> Result<bool> {
-        match self.wait(self.store.put_opts(&self.object_path(path)?, content.into(), PutMode::Create.into())) {
-            Ok(_) => Ok(true),
-            Err(object_store::Error::AlreadyExists { .. } | object_store::Error::Precondition { .. }) => Ok(false),
-            Err(cause) => Err(self.error("write", path, cause)),
+        let location = self.object_path(path)?;
+        let written = self.wait(self.put_if(&location, content, PutMode::Create));
+        written.map(|written| written.is_some()).map_err(|cause| self.error("write", path, cause))
+    }
+
+    /// `None` if the condition is not met, which a write of our own whose answer was lost can cause too.
+    ///
+    /// `object_store` does not repeat a conditional write whose connection broke. MinIO closes one after each
+    /// refusal, so the next write can meet that.
+    pub(crate) async fn put_if(
+        &self,
+        location: &ObjectPath,
+        content: Bytes,
+        mode: PutMode,
+    ) -> object_store::Result<Option<PutResult>> {
+        let mut repeats = 0;
+        loop {
+            match self.store.put_opts(location, content.clone().into(), mode.clone().into()).await {
+                Ok(written) => return Ok(Some(written)),
+                Err(object_store::Error::AlreadyExists { .. } | object_store::Error::Precondition { .. }) => {
+                    return Ok(None);
+                }
+                Err(error) if repeats < MOST_REPEATS && is_broken_connection(&error) => repeats += 1,
+                Err(error) => return Err(error),
+            }
         }
     }
 
@@ -270,6 +294,12 @@ impl Storage {
         let failure = failures.find(|cause| !matches!(cause, object_store::Error::NotFound { .. }));
         failure.map_or(Ok(()), |cause| Err(self.error("delete", folder, cause)))
     }
+}
+
+fn is_broken_connection(error: &(dyn Error + 'static)) -> bool {
+    let mut requests = std::iter::successors(Some(error), |error| (*error).source())
+        .filter_map(|error| error.downcast_ref::<HttpError>());
+    requests.any(|request| matches!(request.kind(), HttpErrorKind::Interrupted | HttpErrorKind::Unknown))
 }
 
 fn walk(folder: &Path, relative: &str, found: &mut Vec<StoredObject>) -> std::io::Result<()> {

@@ -12,6 +12,8 @@ fn postgres_types_are_the_same_as_without_odbc() {
     let project = db.project(&keyed("long", ""));
     project.load("S.long");
     assert_eq!(project.rows("SELECT length(body) FROM S.long"), ["100001"]);
+    // This session began before the database was given its zone.
+    db.run("SET timezone = 'Asia/Kolkata'");
     standard_sql_is_enough(&db);
 }
 

@@ -160,13 +160,9 @@ fn ftps_checks_the_certificate() {
 
 #[test]
 fn ftps_may_be_implicit() {
-    let home = Folder::new();
-    publish_one_row(&home);
-    home.make_certificate();
-    let (_server, port) = home.serve(&["ftp", "--cert", "certificate.pem", "--key", "key.pem"]);
-    let (password, certificate) = (Ftp::PASSWORD, home.path("certificate.pem"));
-    let options = format!("implicit_tls = true, password = {password:?}, ca_file = {certificate:?}");
-    let source = format!("url = 'ftps://loader@127.0.0.1:{port}/in'\noptions = {{ {options} }}");
+    let ftps = Ftp::start_with_implicit_tls();
+    publish_one_row(&ftps);
+    let source = ftps.source().replace("ca_file", "implicit_tls = true, ca_file");
     loads_one_row(&project_reading(&source, FOLDER_TABLE));
 }
 

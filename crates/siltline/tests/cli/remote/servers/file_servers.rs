@@ -72,6 +72,26 @@ impl Ftp {
         Self::serve(home, &tls.split(' ').collect::<Vec<_>>())
     }
 
+    /// Speaks TLS from the first byte, which pyftpdlib's command line does not offer.
+    pub fn start_with_implicit_tls() -> Self {
+        let script = "
+import sys
+from pyftpdlib import authorizers, handlers, servers
+class Implicit(handlers.TLS_FTPHandler):
+    certfile, keyfile, authorizer = 'certificate.pem', 'key.pem', authorizers.DummyAuthorizer()
+    def handle(self):
+        self.secure_connection(self.ssl_context)
+    def handle_ssl_established(self):
+        super().handle()
+Implicit.authorizer.add_user('loader', sys.argv[2], '.')
+servers.FTPServer(('127.0.0.1', int(sys.argv[1])), Implicit).serve_forever()";
+        let (home, port) = (Folder::new(), free_port());
+        home.make_certificate();
+        let mut command = Command::new(tool("python"));
+        command.current_dir(home.path("")).args(["-c", script, &port.to_string(), Self::PASSWORD]);
+        Self { port, _server: Process::serve(&mut command, port), home, tls: true }
+    }
+
     fn serve(home: Folder, tls: &[&str]) -> Self {
         let port = free_port();
         let mut command = Command::new(tool("python"));
