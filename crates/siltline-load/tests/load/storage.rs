@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
+use siltline_table::{Change, Sorter, TableError};
 
 use crate::fixture::{Fixture, batch, longs, pairs, texts};
 
@@ -64,6 +65,28 @@ fn no_damage_to_the_index_loses_or_doubles_a_row() {
         damage_at_random(&mut bytes, &earlier_run, &mut random);
         std::fs::write(path, bytes).unwrap();
         earlier_run = sound;
+    }
+}
+
+#[test]
+fn records_are_sorted_however_far_from_order_they_arrive() {
+    let (mut fixture, mut random) = (Fixture::keyed(), StdRng::seed_from_u64(3));
+    fixture.context.memory_bytes = 1 << 20;
+    for disorder in [0.0, 0.002, 0.03, 0.07, 0.3, 1.0] {
+        let mut key = |row: u32| if random.random_bool(disorder) { random.random_range(0..4000) } else { row / 2 };
+        let mut records: Vec<(u128, u32)> = (0..8000).map(|row| (key(row).into(), row)).collect();
+        let mut sorter = Sorter::new(&fixture.context);
+        records.iter().for_each(|&(key, row)| sorter.push(Change { key, row, ..Change::default() }).unwrap());
+        let mut found = Vec::new();
+        let visit = |change: &Change| {
+            found.push((change.key, change.row));
+            Ok::<_, TableError>(())
+        };
+        sorter.finish().for_each(visit).unwrap();
+        assert!(found.is_sorted_by_key(|(key, _)| *key), "{disorder}");
+        found.sort();
+        records.sort();
+        assert_eq!(found, records);
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
@@ -15,6 +14,7 @@ use crate::{Result, TableError};
 
 const RECORD_BYTES: usize = 48;
 const MOST_CHUNK_RECORDS: usize = 1 << 20;
+const FEW_STRAYS: usize = 64;
 const SPILL_BUFFER_RECORDS: usize = 2048;
 
 /// What is known of one row, or of one deletion.
@@ -89,7 +89,7 @@ impl Sorter {
     #[cold]
     fn make_room(&mut self) -> Result<()> {
         if self.open.len() == self.chunk_records {
-            self.open.sort_unstable_by_key(|change| change.key);
+            sort_by_key(&mut self.open);
             if self.chunks.len() < self.chunks_in_memory {
                 self.chunks.push(Chunk::Memory(std::mem::take(&mut self.open)));
             } else {
@@ -123,9 +123,37 @@ impl Sorter {
     }
 
     pub fn finish(mut self) -> Sorted {
-        self.open.sort_unstable_by_key(|change| change.key);
+        sort_by_key(&mut self.open);
         self.chunks.push(Chunk::Memory(self.open));
         Sorted { chunks: self.chunks, scratch: self.scratch }
+    }
+}
+
+/// Rows often come in key order but for a few strays, as from a database's heap. Then only those are sorted.
+fn sort_by_key(changes: &mut [Change]) {
+    let (mut kept, mut strays) = (0_usize, Vec::new());
+    for at in 0..changes.len() {
+        let change = changes[at];
+        if kept == 0 || changes[kept - 1].key <= change.key {
+            changes[kept] = change;
+            kept += 1;
+            continue;
+        }
+        // Either of the two may be the one that is out of place.
+        kept -= 1;
+        strays.extend([changes[kept], change]);
+        if strays.len() > at / 8 + FEW_STRAYS {
+            changes[kept..=at].copy_from_slice(&strays);
+            return changes.sort_unstable_by_key(|change| change.key);
+        }
+    }
+    strays.sort_unstable_by_key(|change| change.key);
+    let mut free = changes.len();
+    for stray in strays.into_iter().rev() {
+        let later = changes[..kept].iter().rev().take_while(|change| change.key > stray.key).count();
+        (kept, free) = (kept - later, free - later - 1);
+        changes.copy_within(kept..kept + later, free + 1);
+        changes[free] = stray;
     }
 }
 
