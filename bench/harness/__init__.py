@@ -8,7 +8,7 @@ from harness.case import Case, Measurement
 from harness.options import BenchError
 from harness.peer import Trial
 from harness.project import Project, Run
-from harness.rows import Rows, delta_rows, relation, rows_of
+from harness.rows import Rows, connect, delta_rows, relation, rows_of
 from harness.servers import free_port, postgres, psql, serve, tool
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "Rows",
     "Run",
     "Trial",
+    "connect",
     "delta_rows",
     "free_port",
     "postgres",

@@ -4,12 +4,11 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-import duckdb
-
 from harness import folders
 from harness.case import Case
 from harness.options import DATA, TOOLS, WORK, Options
 from harness.project import Project
+from harness.rows import connect
 
 FILE_SOURCE = '[sources.files]\nurl = "data"\n'
 
@@ -56,8 +55,8 @@ class Bench:
 
     def derived(self, name: str, query: str) -> Path:
         """The result of a DuckDB query, as a cached file of the format that `name` ends with."""
-        config: dict[str, str | bool | int | float | list[str]] = {"temp_directory": str(DATA / "spill")}
-        return self.cached(name, lambda path: duckdb.connect(config=config).execute(f"COPY ({query}) TO '{path}'"))
+        spill = str(DATA / "spill")
+        return self.cached(name, lambda path: connect(temp_directory=spill).execute(f"COPY ({query}) TO '{path}'"))
 
     def tpch(self, table: str, factor: float, kind: str = "parquet") -> Path:
         """A TPC-H table as `parquet` or `csv`. `orders` has 1.5 million rows at factor 1."""

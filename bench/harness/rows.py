@@ -1,7 +1,7 @@
 """A fingerprint of a table's rows that depends neither on their order nor on the tool that wrote them."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -11,8 +11,12 @@ class Rows(NamedTuple):
     checksum: int
 
 
+def connect(database: str | Path = ":memory:", **config: Any) -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(database, config=config).execute("SET enable_progress_bar = false")
+
+
 def relation(query: str) -> duckdb.DuckDBPyRelation:
-    return duckdb.default_connection().from_query(query)
+    return duckdb.default_connection().execute("SET enable_progress_bar = false").from_query(query)
 
 
 def _comparable(name: str, kind: str) -> str:
@@ -38,4 +42,4 @@ def delta_rows(table: Path) -> Rows:
     import pyarrow
 
     batches = deltalake.QueryBuilder().register("t", deltalake.DeltaTable(table)).execute("SELECT * FROM t")
-    return rows_of(duckdb.connect().from_arrow(pyarrow.RecordBatchReader.from_stream(batches)))
+    return rows_of(connect().from_arrow(pyarrow.RecordBatchReader.from_stream(batches)))

@@ -2,7 +2,7 @@
 
 import duckdb
 
-from harness import Rows, Trial, rows_of
+from harness import Rows, Trial, connect, rows_of
 
 MERGE = """MERGE INTO orders USING (FROM '{}') AS changes USING (o_orderkey)
     WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT"""
@@ -10,17 +10,17 @@ MERGE = """MERGE INTO orders USING (FROM '{}') AS changes USING (o_orderkey)
 
 def upsert(trial: Trial, orders: str, changes: str) -> Rows:
     file = trial.folder / "orders.duckdb"
-    with duckdb.connect(file) as database:
+    with connect(file) as database:
         database.execute(f"CREATE TABLE orders AS FROM '{orders}'")
     for _ in trial.runs():
-        with duckdb.connect(file) as database, trial.timed():
+        with connect(file) as database, trial.timed():
             database.execute(MERGE.format(changes))
-    return rows_of(duckdb.connect(file).table("orders"))
+    return rows_of(connect(file).table("orders"))
 
 
 def csv_to_parquet(trial: Trial, csv: str) -> Rows:
     output = str(trial.folder / "orders.parquet")
     for _ in trial.runs():
-        with duckdb.connect() as database, trial.timed():
+        with connect() as database, trial.timed():
             database.execute(f"COPY (FROM read_csv('{csv}')) TO '{output}'")
     return rows_of(duckdb.read_parquet(output))

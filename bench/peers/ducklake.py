@@ -5,14 +5,14 @@ from pathlib import Path
 
 import duckdb
 
-from harness import Rows, Trial, rows_of
+from harness import Rows, Trial, connect, rows_of
 from peers.duck import MERGE
 
 VENV = "ducklake-venv"
 
 
 def _lake(trial: Trial, *extensions: str) -> duckdb.DuckDBPyConnection:
-    lake = duckdb.connect(config={"autoinstall_known_extensions": False})
+    lake = connect(autoinstall_known_extensions=False)
     for name in ("ducklake", *extensions):
         [file] = Path(sysconfig.get_path("purelib")).glob(f"duckdb_extension_{name}/**/{name}.duckdb_extension")
         lake.execute(f"LOAD '{file}'")

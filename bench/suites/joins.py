@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness import Bench, Rows, Trial, relation, rows_of
+from harness import Bench, Rows, Trial, connect, relation, rows_of
 from harness.case import Case, Measurement
 from harness.project import Project, Run
 
@@ -35,9 +35,7 @@ def loaded(bench: Bench, name: str) -> Project:
 
 
 def with_duckdb(trial: Trial, folder: str) -> Rows:
-    import duckdb
-
-    connection = duckdb.connect()
+    connection = connect()
     for table in TABLES:
         connection.execute(f"CREATE VIEW {table} AS FROM '{folder}/{table}/v1/*.parquet'")
     for _ in trial.runs():

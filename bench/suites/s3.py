@@ -11,9 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import duckdb
-
-from harness import Bench, BenchError, free_port, orders, relation, rows_of, serve, tool
+from harness import Bench, BenchError, connect, free_port, orders, relation, rows_of, serve, tool
 
 KEYS = {"access_key_id": "dummy-access-key", "secret_access_key": "dummy-secret-key", "region": "us-east-1"}
 
@@ -110,8 +108,6 @@ def run(bench: Bench) -> None:
         case.figure("downloaded, of the table's bytes", 100 * relay.downloaded_bytes / table_bytes, "%", at_most=5)
 
         query = deltalake.QueryBuilder().register("t", deltalake.DeltaTable(url, storage_options=options))
-        rows = rows_of(
-            duckdb.connect().from_arrow(pyarrow.RecordBatchReader.from_stream(query.execute("SELECT * FROM t")))
-        )
+        rows = rows_of(connect().from_arrow(pyarrow.RecordBatchReader.from_stream(query.execute("SELECT * FROM t"))))
         if rows != (expected := rows_of(relation(orders.upserted(table, update)))):
             raise BenchError(f"silt ended with {rows}, not {expected}")
