@@ -33,6 +33,7 @@ pub(crate) fn run(job: &Job, objects: &[&Object]) -> Result<(), JobError> {
             });
         }
     });
+    job.sources.close_idle_connections();
     derive(job, objects)
 }
 

@@ -53,6 +53,11 @@ impl Sources {
         full_load.ok_or_else(|| SourceError::Definition(format!("{} has no source to read", object.name)))
     }
 
+    /// Tables pass their connections on to each other until this is called.
+    pub fn close_idle_connections(&self) {
+        self.databases.values().for_each(|database| database.close_idle_connections());
+    }
+
     /// The tables that a database or folder holds.
     pub fn discover(&self, source: &str, context: &Context) -> Result<Discovery, SourceError> {
         match self.family(source)? {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{
     ArrayBuilder, ArrayRef, BinaryBuilder, BooleanBuilder, Date32Builder, Decimal128Builder, Float32Builder,
-    Float64Builder, Int32Builder, Int64Builder, NullArray, StringBuilder, TimestampMicrosecondBuilder,
+    Float64Builder, Int32Builder, Int64Builder, NullArray, StringArray, TimestampMicrosecondBuilder,
 };
 use arrow::datatypes::DataType;
 use chrono::{NaiveTime, Timelike};
@@ -77,7 +77,8 @@ pub enum Builder {
         scale: usize,
         limit: u128,
     },
-    Text(StringBuilder),
+    /// Holds only UTF-8.
+    Text(BinaryBuilder),
     Binary(BinaryBuilder),
     Date(Date32Builder),
     Time {
@@ -109,7 +110,7 @@ impl Builder {
                 kind: if instant.is_some() { MarkKind::Instant } else { MarkKind::Timestamp },
                 zone,
             },
-            _ => Self::Text(StringBuilder::with_capacity(rows, bytes)),
+            _ => Self::Text(BinaryBuilder::with_capacity(rows, bytes)),
         }
     }
 
@@ -122,10 +123,12 @@ impl Builder {
                 Ok(number) => values.append_value(number),
                 Err(_) => return Fit::Misfit,
             },
-            (Self::Text(values), Cell::Text(bytes) | Cell::Bytes(bytes)) => match std::str::from_utf8(bytes) {
-                Ok(text) => values.append_value(text),
-                Err(_) => return Fit::Misfit,
-            },
+            (Self::Text(values), Cell::Text(bytes) | Cell::Bytes(bytes)) => {
+                if !bytes.is_ascii() && std::str::from_utf8(bytes).is_err() {
+                    return Fit::Misfit;
+                }
+                values.append_value(bytes);
+            }
             (Self::Decimal { values, limit, .. }, Cell::Scaled(digits)) if digits.unsigned_abs() < *limit => {
                 values.append_value(digits)
             }
@@ -163,7 +166,9 @@ impl Builder {
                 values.append_value(number as f64)
             }
             (Self::Double(_), Cell::Integer(_)) => return None,
-
+            (&mut Self::Decimal { scale, .. }, Cell::Text(text)) => {
+                return Some(self.push(Cell::Scaled(scaled(text, scale)?)));
+            }
             (_, Cell::Text(bytes)) => return self.parse(std::str::from_utf8(bytes).ok()?),
             (_, Cell::Bool(_) | Cell::Integer(_) | Cell::Real(_)) => return self.parse(&cell.show()),
             _ => return None,
@@ -246,7 +251,7 @@ impl Builder {
             Self::Float(values) => values,
             Self::Double(values) => values,
             Self::Decimal { values, .. } => values,
-            Self::Text(values) => values,
+            Self::Text(values) => return Arc::new(StringArray::from(values.finish())),
             Self::Binary(values) => values,
             Self::Date(values) => values,
             Self::Time { values, .. } => values,
@@ -260,17 +265,23 @@ pub fn is_zero_date(text: &str) -> bool {
 }
 
 /// The digits of a plain decimal number at `scale`, unless that would round it.
-pub fn scaled(text: &str, scale: usize) -> Option<i128> {
-    let (sign, unsigned) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
-    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+pub fn scaled(text: impl AsRef<[u8]>, scale: usize) -> Option<i128> {
+    let text = text.as_ref();
+    let (sign, unsigned) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
+    let point = unsigned.iter().position(|byte| *byte == b'.');
+    let (whole, fraction) = point.map_or((unsigned, &[][..]), |at| (&unsigned[..at], &unsigned[at + 1..]));
     if whole.is_empty() && fraction.is_empty() {
         return None;
     }
-    let fraction = fraction.trim_end_matches('0');
-    let padding = std::iter::repeat_n(b'0', scale.checked_sub(fraction.len())?);
-    let mut digits: u128 = 0;
-    for digit in whole.bytes().chain(fraction.bytes()).chain(padding) {
-        digits = digits.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)?.into())?;
+    let (fraction, beyond) = fraction.split_at(fraction.len().min(scale));
+    if beyond.iter().any(|digit| *digit != b'0') {
+        return None;
+    }
+    let append =
+        |digits: u128, digit: &u8| digits.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into());
+    let mut digits = whole.iter().chain(fraction).try_fold(0, append)?;
+    for _ in fraction.len()..scale {
+        digits = digits.checked_mul(10)?;
     }
     Some(sign * i128::try_from(digits).ok()?)
 }

@@ -1,7 +1,7 @@
 //! One source's connections: how many there may be, and how often to try again.
 
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use chrono_tz::Tz;
 use siltline_change::parallel::lock;
@@ -15,6 +15,8 @@ use super::{Result, mysql, odbc, postgres, sqlite};
 
 const FIRST_BACK_OFF: Duration = Duration::from_millis(250);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
+/// A connection that was idle for longer may have been dropped on the way without a word.
+const LONGEST_IDLE: Duration = Duration::from_secs(5);
 
 /// Shared by all the tables of a job that read one source.
 pub struct Database {
@@ -22,12 +24,25 @@ pub struct Database {
     pub definition: SourceDefinition,
     in_use: Mutex<usize>,
     freed: Condvar,
+    /// These are used up before any new one is made, so they stay within `max_connections` too.
+    idle: Mutex<Vec<Idle>>,
+}
+
+/// A connection outside any transaction, which the next table can have.
+struct Idle {
+    connection: Box<dyn Connection>,
+    abandoned: Cancel,
+    since: Instant,
 }
 
 impl Database {
     pub fn new(project: &Arc<Project>, definition: &SourceDefinition) -> Self {
         let (project, definition) = (Arc::clone(project), definition.clone());
-        Self { project, definition, in_use: Mutex::new(0), freed: Condvar::new() }
+        Self { project, definition, in_use: Mutex::new(0), freed: Condvar::new(), idle: Mutex::default() }
+    }
+
+    pub fn close_idle_connections(&self) {
+        lock(&self.idle).clear();
     }
 
     /// One line on what was reached.
@@ -64,6 +79,13 @@ impl Database {
     }
 
     fn connect(&self, slot: Slot, context: &Context) -> Result<Session> {
+        let zone = self.definition.timezone;
+        let idle = lock(&self.idle).pop().filter(|idle| idle.since.elapsed() < LONGEST_IDLE);
+        if let Some(Idle { mut connection, abandoned, .. }) = idle
+            && begin(connection.as_mut(), zone).is_ok()
+        {
+            return Ok(Session { dialect: connection.dialect(), connection, abandoned, zone, slot });
+        }
         let address = self.definition.connection().map_err(|error| SourceError::Definition(error.to_string()))?;
         let abandoned = Cancel::default();
         let patience =
@@ -79,10 +101,8 @@ impl Database {
         for statement in dialect.set_up() {
             connection.texts(statement)?;
         }
-        let zone = self.definition.timezone;
-        let mut session = Session { connection, dialect, abandoned, zone, _slot: slot };
-        session.begin()?;
-        Ok(session)
+        begin(connection.as_mut(), zone)?;
+        Ok(Session { connection, dialect, abandoned, zone, slot })
     }
 
     /// Waits before the `retry`-th retry, counted from 1.
@@ -119,18 +139,26 @@ pub(super) struct Session {
     /// Stops whatever the connection is waiting for.
     pub abandoned: Cancel,
     zone: Option<Tz>,
-    _slot: Slot,
+    slot: Slot,
+}
+
+fn begin(connection: &mut dyn Connection, zone: Option<Tz>) -> Result<()> {
+    connection.dialect().begin(zone).iter().try_for_each(|statement| connection.texts(statement).map(drop))
 }
 
 impl Session {
-    fn begin(&mut self) -> Result<()> {
-        self.dialect.begin(self.zone).iter().try_for_each(|statement| self.connection.texts(statement).map(drop))
+    /// Leaves the connection to the next table. Nothing may cancel `abandoned` from here on.
+    pub fn release(self) {
+        let Self { mut connection, abandoned, slot, .. } = self;
+        if connection.rollback().is_ok() {
+            lock(&slot.0.idle).push(Idle { connection, abandoned, since: Instant::now() });
+        }
     }
 
     /// Starts a new transaction: to see newer data, or to go on after an error.
     pub fn renew(&mut self) -> Result<()> {
         self.connection.rollback()?;
-        self.begin()
+        begin(self.connection.as_mut(), self.zone)
     }
 
     /// The server's time, with the source's `timezone` if it has one.

@@ -129,6 +129,7 @@ impl Rows {
         Self { layout, findings, sink, part, columns, count: 0, bytes: 0, rows_before: 0, faults, oddities, fine_marks }
     }
 
+    /// Quickest if each kind of cell has a call of its own: one that is chosen at run time is copied through memory.
     #[inline(always)]
     pub fn push(&mut self, index: usize, cell: Cell<'_>) {
         if let Cell::Text(bytes) | Cell::Bytes(bytes) = cell {

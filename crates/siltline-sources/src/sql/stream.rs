@@ -23,8 +23,11 @@ pub struct Reading {
     pub findings: Arc<Mutex<Findings>>,
 }
 
-/// `None` marks the end, which tells it from a thread that died.
-type Message = Option<Result<Changes>>;
+enum Message {
+    Rows(Changes),
+    /// Tells the end from a thread that died.
+    End(Result<Session>),
+}
 
 struct Stream {
     /// `None` once the end or an error has been handed over.
@@ -39,13 +42,12 @@ impl Reading {
         let abandoned = session.abandoned.clone();
         let (sender, messages) = sync_channel(BATCHES_AHEAD);
         let batches = sender.clone();
-        let sink = Box::new(move |changes| batches.send(Some(Ok(changes))).map_err(|_| SourceError::Cancelled));
+        let sink = Box::new(move |changes| batches.send(Message::Rows(changes)).map_err(|_| SourceError::Cancelled));
         let read = move || {
             let mut rows = Rows::new(Arc::clone(&layout), findings, part, sink);
             let outcome = session.connection.read(&sql, &layout.columns, &mut rows);
-            drop(session);
             // If this fails, nobody is left to tell.
-            let _ = sender.send(outcome.and_then(|()| rows.flush()).err().map(Err));
+            let _ = sender.send(Message::End(outcome.and_then(|()| rows.flush()).map(|()| session)));
         };
         let spawned = std::thread::Builder::new().name("database reader".to_owned()).spawn(read);
         spawned.map_err(|error| SourceError::Unavailable(format!("cannot start a thread: {error}")))?;
@@ -56,26 +58,27 @@ impl Reading {
 impl Iterator for Stream {
     type Item = Result<Changes>;
 
-    fn next(&mut self) -> Message {
-        let message = loop {
+    fn next(&mut self) -> Option<Result<Changes>> {
+        let end = loop {
             match self.messages.as_ref()?.recv_timeout(POLL) {
-                Ok(message) => break message,
-                Err(RecvTimeoutError::Timeout) if self.job.is_cancelled() => break Some(Err(SourceError::Cancelled)),
+                Ok(Message::Rows(changes)) => return Some(Ok(changes)),
+                Ok(Message::End(outcome)) => break outcome,
+                Err(RecvTimeoutError::Timeout) if self.job.is_cancelled() => break Err(SourceError::Cancelled),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {
-                    break Some(Err(SourceError::Input("the driver stopped before the last row".to_owned())));
+                    break Err(SourceError::Input("the driver stopped before the last row".to_owned()));
                 }
             }
         };
-        if !matches!(message, Some(Ok(_))) {
-            self.messages = None;
-        }
-        message
+        self.messages = None;
+        end.map(Session::release).inspect_err(|_| self.abandoned.cancel()).err().map(Err)
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        self.abandoned.cancel();
+        if self.messages.is_some() {
+            self.abandoned.cancel();
+        }
     }
 }

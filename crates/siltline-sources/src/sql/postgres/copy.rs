@@ -60,7 +60,7 @@ impl Decoder {
                     rows.push(index, Cell::Null);
                     continue;
                 };
-                rows.push(index, cell(*wire, rest.split_off(..length)?)?);
+                push(rows, index, *wire, rest.split_off(..length)?)?;
             }
             full |= rows.end_row();
         }
@@ -75,44 +75,52 @@ fn take<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
     Some(*first)
 }
 
+/// `None` if the value has the wrong length.
 #[inline(always)]
-fn cell(wire: Wire, value: &[u8]) -> Option<Cell<'_>> {
-    Some(match (wire, value.len()) {
-        (Wire::Bytes, _) => Cell::Bytes(value),
-        (Wire::Bool, 1) => Cell::Bool(value[0] != 0),
-        (Wire::Integer, 2) => Cell::Integer(i16::from_be_bytes(value.try_into().ok()?).into()),
-        (Wire::Integer, 4) => Cell::Integer(i32::from_be_bytes(value.try_into().ok()?).into()),
-        (Wire::Integer, _) => Cell::Integer(i64::from_be_bytes(value.try_into().ok()?)),
-        (Wire::Float, 4) => Cell::Real(f32::from_be_bytes(value.try_into().ok()?).into()),
-        (Wire::Float, _) => Cell::Real(f64::from_be_bytes(value.try_into().ok()?)),
-        (Wire::Numeric(scale), _) => numeric(value, scale)?,
+fn push(rows: &mut Rows, index: usize, wire: Wire, value: &[u8]) -> Option<()> {
+    match (wire, value.len()) {
+        (Wire::Bytes, _) => rows.push(index, Cell::Bytes(value)),
+        (Wire::Bool, 1) => rows.push(index, Cell::Bool(value[0] != 0)),
+        (Wire::Bool, _) => return None,
+        (Wire::Integer, 2) => rows.push(index, Cell::Integer(i16::from_be_bytes(value.try_into().ok()?).into())),
+        (Wire::Integer, 4) => rows.push(index, Cell::Integer(i32::from_be_bytes(value.try_into().ok()?).into())),
+        (Wire::Integer, _) => rows.push(index, Cell::Integer(i64::from_be_bytes(value.try_into().ok()?))),
+        (Wire::Float, 4) => rows.push(index, Cell::Real(f32::from_be_bytes(value.try_into().ok()?).into())),
+        (Wire::Float, _) => rows.push(index, Cell::Real(f64::from_be_bytes(value.try_into().ok()?))),
+        (Wire::Numeric(scale), _) => match numeric(value, scale)? {
+            Ok(digits) => rows.push(index, Cell::Scaled(digits)),
+            Err(name) => rows.push(index, Cell::Text(name.as_bytes())),
+        },
         (Wire::Date, _) => match i32::from_be_bytes(value.try_into().ok()?) {
-            i32::MAX => Cell::Text(b"infinity"),
-            i32::MIN => Cell::Text(b"-infinity"),
-            days => Cell::Days(days.checked_add(EPOCH_DAYS)?),
+            i32::MAX => rows.push(index, Cell::Text(b"infinity")),
+            i32::MIN => rows.push(index, Cell::Text(b"-infinity")),
+            days => rows.push(index, Cell::Days(days.checked_add(EPOCH_DAYS)?)),
         },
         (Wire::Timestamp, _) => match i64::from_be_bytes(value.try_into().ok()?) {
-            i64::MAX => Cell::Text(b"infinity"),
-            i64::MIN => Cell::Text(b"-infinity"),
-            micros => micros.checked_add(EPOCH_MICROS).map_or(Cell::Text(b"after the year 294000"), Cell::Micros),
+            i64::MAX => rows.push(index, Cell::Text(b"infinity")),
+            i64::MIN => rows.push(index, Cell::Text(b"-infinity")),
+            micros => match micros.checked_add(EPOCH_MICROS) {
+                Some(micros) => rows.push(index, Cell::Micros(micros)),
+                None => rows.push(index, Cell::Text(b"after the year 294000")),
+            },
         },
-        (Wire::Bool, _) => return None,
-    })
+    }
+    Some(())
 }
 
 /// A numeric is a count, the weight of the first digit, a sign, a scale, and digits in base 10,000.
 /// What no decimal can hold becomes a text that fits none, and so a bad row.
 #[inline]
-fn numeric(mut value: &[u8], scale: i32) -> Option<Cell<'static>> {
+fn numeric(mut value: &[u8], scale: i32) -> Option<Result<i128, &'static str>> {
     let [_, _, weight_high, weight_low, sign, _, _, _] = take(&mut value)?;
     let sign = match sign {
         0x00 => 1,
         0x40 => -1,
-        0xC0 => return Some(Cell::Text(b"NaN")),
-        _ => return Some(Cell::Text(b"Infinity")),
+        0xC0 => return Some(Err("NaN")),
+        _ => return Some(Err("Infinity")),
     };
     let weight = i16::from_be_bytes([weight_high, weight_low]).into();
-    Some(magnitude(value, weight, scale).map_or(Cell::Text(b"a longer number"), |digits| Cell::Scaled(sign * digits)))
+    Some(magnitude(value, weight, scale).map(|digits| sign * digits).ok_or("a longer number"))
 }
 
 #[inline]
@@ -121,12 +129,18 @@ fn magnitude(digits: &[u8], weight: i32, scale: i32) -> Option<i128> {
     let mut exponent = 4 * (weight + 1) + scale;
     let mut total: u128 = 0;
     for digit in digits.as_chunks().0.iter().map(|pair| u32::from(u16::from_be_bytes(*pair))) {
-        let kept = exponent.clamp(0, 4) as u32;
-        let dropped = 10u32.pow(4 - kept);
-        if digit % dropped != 0 {
+        // Spelled out, as dividing by a constant is many times quicker.
+        let (shift, kept, dropped) = match exponent {
+            4.. => (10_000, digit, 0),
+            3 => (1_000, digit / 10, digit % 10),
+            2 => (100, digit / 100, digit % 100),
+            1 => (10, digit / 1_000, digit % 1_000),
+            _ => (1, 0, digit),
+        };
+        if dropped != 0 {
             return None;
         }
-        total = total.checked_mul(10u32.pow(kept).into())?.checked_add((digit / dropped).into())?;
+        total = total.checked_mul(shift)?.checked_add(kept.into())?;
         exponent -= 4;
     }
     if exponent > 0 && total != 0 {

@@ -162,6 +162,18 @@ fn a_large_table_is_read_in_ranges_within_max_connections() {
 }
 
 #[test]
+fn tables_pass_a_connection_on_but_no_transaction() {
+    let db = Db::postgres();
+    let query = "SELECT pg_backend_pid() AS id, now() AS began";
+    let schema = ["a", "b", "c"].map(|name| format!("[tables.{name}]\nsource = \"db\"\nquery = \"{query}\"\n"));
+    let project = project_at(&db.url, "max_connections = 1", &schema.concat());
+    project.silt(&["load"]).ok();
+    let all = "SELECT * FROM S.a UNION ALL SELECT * FROM S.b UNION ALL SELECT * FROM S.c";
+    let counts = project.rows(&format!("SELECT count(DISTINCT id) < 3, count(DISTINCT began) FROM ({all})"));
+    assert_eq!(counts, ["true,3"]);
+}
+
+#[test]
 fn a_killed_load_of_tied_rows_ends_with_all_of_them() {
     let db = Db::postgres();
     db.create("tied", "id INT, mark STAMP, pad TEXT");
