@@ -4,8 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-CHANGED_IN_PLACE = {".duckdb", ".ducklake", ".wal", ".db", ".sqlite"}
-LINK_FROM_BYTES = 1 << 20
+NEVER_CHANGED = {".parquet", ".json", ".bin", ".run"}
 
 
 def remove(folder: Path) -> None:
@@ -20,13 +19,13 @@ def fresh(folder: Path) -> Path:
 
 
 def mirror(source: Path, target: Path) -> None:
-    """Makes `target` equal to `source`. Large immutable files are linked, not copied."""
+    """Makes `target` equal to `source`. Immutable files are linked, not copied."""
 
     def link_or_copy(old: str, new: str) -> None:
-        if Path(old).suffix in CHANGED_IN_PLACE or os.path.getsize(old) < LINK_FROM_BYTES:
-            shutil.copy2(old, new)
-        else:
+        if Path(old).suffix in NEVER_CHANGED:
             os.link(old, new)
+        else:
+            shutil.copy2(old, new)
 
     remove(target)
     if source.exists():
