@@ -6,7 +6,7 @@ mod owner;
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use rusqlite::{Connection, ErrorCode, TransactionBehavior, params};
@@ -170,8 +170,15 @@ fn scrub(connection: &mut Connection, object: &str) -> Result<()> {
     }
     transaction.commit()?;
     connection.execute_batch("VACUUM")?;
-    let is_busy: bool = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
-    if is_busy { Err(HistoryError::Busy) } else { Ok(()) }
+    // SQLite waits for readers and writers, but gives up at once if another process is checkpointing.
+    let began = Instant::now();
+    while connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))? {
+        if began.elapsed() > LONGEST_WAIT {
+            return Err(HistoryError::Busy);
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok(())
 }
 
 fn remove_if_present(path: &Path) -> Result<()> {
