@@ -4,6 +4,7 @@ mod adventureworks;
 mod columns;
 mod commands;
 mod compatibility;
+mod endurance;
 mod failures;
 mod history;
 mod keys;
