@@ -55,7 +55,8 @@ fn psql_lists_and_describes_tables() {
         ],
     );
     says("\\d+ items", &["Formula: price * 2"]);
-    says("\\d orders", &["id | bigint", "Referenced by: TABLE", "CONSTRAINT \"Items_join_1\" FOREIGN KEY"]);
+    // psql puts its own quotes around a name that is quoted already.
+    says("\\d orders", &["id | bigint", r#"Referenced by: TABLE ""S"."Items"" CONSTRAINT "Items_join_1" FOREIGN KEY"#]);
     says("\\dn", &["S | admin", "(1 row)"]);
     says("\\l", &["any | admin | UTF8"]);
     says("\\du", &["admin"]);
