@@ -65,6 +65,8 @@ impl Watermark {
         // Stamps need not follow the source's clock, so the floor keeps to values that were read.
         let reached = self.caution().floor.max(seen.past_value()).or(position);
         caution.floor = caution.floor.min(reached);
+        // The floor does the work of these. Without them, a table with nothing new has no cursor to commit.
+        caution.holds.retain(|hold| hold.behind < caution.floor);
         let holds_back = caution.floor != position || !caution.holds.is_empty();
         Self { position, caution: holds_back.then_some(caution) }
     }

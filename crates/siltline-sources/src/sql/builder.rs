@@ -170,7 +170,9 @@ impl Builder {
                 return Some(self.push(Cell::Scaled(scaled(text, scale)?)));
             }
             (_, Cell::Text(bytes)) => return self.parse(std::str::from_utf8(bytes).ok()?),
-            (_, Cell::Bool(_) | Cell::Integer(_) | Cell::Real(_)) => return self.parse(&cell.show()),
+            (_, Cell::Bool(_) | Cell::Integer(_) | Cell::Real(_)) => {
+                return self.convert(Cell::Text(cell.show().as_bytes()));
+            }
             _ => return None,
         }
         Some(Fit::Exact)
@@ -178,7 +180,7 @@ impl Builder {
 
     fn parse(&mut self, text: &str) -> Option<Fit> {
         match self {
-            Self::Null(_) => return None,
+            Self::Null(_) | Self::Decimal { .. } => return None,
             Self::Bool(values) => values.append_value(match text.to_ascii_lowercase().as_str() {
                 "1" | "t" | "true" => true,
                 "0" | "f" | "false" => false,
@@ -188,10 +190,6 @@ impl Builder {
             Self::Long(values) => values.append_value(text.parse().ok()?),
             Self::Float(values) => values.append_value(text.parse().ok()?),
             Self::Double(values) => values.append_value(text.parse().ok()?),
-            Self::Decimal { scale, .. } => {
-                let digits = scaled(text, *scale)?;
-                return Some(self.push(Cell::Scaled(digits)));
-            }
             Self::Text(values) => values.append_value(text),
             Self::Binary(values) => values.append_value(text),
             Self::Date(_) | Self::Time { .. } => return self.parse_time(text),

@@ -13,11 +13,11 @@ use siltline_project::{Incremental, Object, Strategy};
 
 use super::Result;
 use super::connection::{Column, find, unless_refused};
-use super::database::Session;
 use super::dialect::{Binding, ServerClock, Transactions, subquery};
 use super::patience::pause;
 use super::queries::{Queries, cursor_column};
 use super::rows::{Findings, rows_hold};
+use super::session::{Age, Session};
 
 /// How long a transaction is taken to stay open where none can be seen.
 const DEFAULT_LOOKBACK: TimeDelta = TimeDelta::minutes(15);
@@ -84,7 +84,8 @@ impl<'a> Planner<'a> {
         }
         let column = column.filter(|_| kind.is_some());
         let kind = kind.unwrap_or(session.dialect.default_time_kind());
-        let clock = session.clock()?;
+        // Under the plain rule, rows stamped between an older clock and the snapshot would be read twice.
+        let clock = session.clock(if by_value || incremental.cautious { Age::Recent } else { Age::Fresh })?;
         let rules = Rules {
             kind,
             zone: clock.zone,
@@ -108,12 +109,12 @@ impl<'a> Planner<'a> {
 
     /// What `silt check` has to say.
     pub fn warnings(&self, session: &mut Session) -> Result<Vec<String>> {
-        let unseen = if self.watches_transactions(session) { self.transactions(session)?.unseen } else { None };
-        Ok(self.unseen_warning(unseen).into_iter().collect())
+        let listed = self.watches_transactions(session).then(|| self.transactions(session, Age::Recent)).transpose()?;
+        Ok(self.unseen_warning(listed.and_then(|listed| listed.unseen)).into_iter().collect())
     }
 
-    /// Observes the source in the order that [`Caution`] needs. The extraction must then take a new
-    /// snapshot. `scan` reads a query for the highest value of the cursor column.
+    /// Observes the source in the order that [`Caution`] needs. The session must then
+    /// [`Session::catch_up`]. `scan` reads a query for the highest value of the cursor column.
     pub fn plan(
         &self,
         session: &mut Session,
@@ -126,10 +127,13 @@ impl<'a> Planner<'a> {
             _ => Watermark::default(),
         };
         let watches = self.watches_transactions(session);
+        let earlier = previous.caution();
+        // A hold may stem from another process's later list, in which its transaction has another id.
+        let age = if earlier.holds.is_empty() { Age::Recent } else { Age::Fresh };
         let mut rules = self.rules;
         let mut transactions = Transactions::default();
         if watches && self.kept != MarkKind::Integer {
-            transactions = self.transactions(session)?;
+            transactions = self.transactions(session, age)?;
             rules.lookback = rules.lookback.or(transactions.unseen.map(|_| Lookback::Time(DEFAULT_LOOKBACK)));
         }
         let bound = self.bound(&previous, request, rules).map_err(SourceError::Definition)?;
@@ -138,19 +142,20 @@ impl<'a> Planner<'a> {
         let ceiling = match self.kept {
             MarkKind::Integer if watches => {
                 let highest = self.highest(session, update.as_ref().unwrap_or(&self.queries.full), scan)?;
-                transactions = self.transactions(session)?;
+                // A ceiling that raises the floor needs a list that was made after it.
+                transactions = self.transactions(session, if highest > earlier.floor { Age::Fresh } else { age })?;
                 highest
             }
             MarkKind::Integer => Some(Mark::Integer(i128::MAX)),
             _ => self.clock.visible_until.and_then(|time| Mark::lowest_from(time, self.kept, zone)),
         };
         let mut warnings = Vec::from_iter(self.unseen_warning(transactions.unseen));
-        let mut caution = previous.caution().observe(ceiling, &transactions.open, self.kept, zone);
+        let mut caution = earlier.observe(ceiling, &transactions.open, self.kept, zone);
         if previous.position.is_none() && ceiling.is_some() && transactions.unseen.is_none() {
             let since = Instant::now();
             while caution.is_unbounded() && since.elapsed() < FIRST_LOAD_WAIT {
                 pause(PROBE_INTERVAL, &request.context.cancel)?;
-                caution = caution.observe(ceiling, &self.transactions(session)?.open, self.kept, zone);
+                caution = caution.observe(ceiling, &self.transactions(session, Age::Fresh)?.open, self.kept, zone);
             }
         }
         if caution.is_unbounded() && ceiling.is_some() && transactions.unseen.is_none() {
@@ -176,9 +181,8 @@ impl<'a> Planner<'a> {
         self.rules.cautious && !(session.dialect.has_one_writer() && self.incremental.strategy == Strategy::MaxValue)
     }
 
-    fn transactions(&self, session: &mut Session) -> Result<Transactions> {
-        session.renew()?;
-        let mut transactions = session.dialect.transactions(&mut *session.connection, self.kept)?;
+    fn transactions(&self, session: &mut Session, age: Age) -> Result<Transactions> {
+        let mut transactions = session.transactions(self.kept, age)?;
         // No duration can be taken off a number, so it is held where it stood that long ago.
         if transactions.unseen.is_some() && self.kept == MarkKind::Integer && self.rules.lookback.is_none() {
             transactions

@@ -1,17 +1,15 @@
 //! One source's connections: how many there may be, and how often to try again.
 
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use chrono_tz::Tz;
 use siltline_change::parallel::lock;
 use siltline_change::{Cancel, Context, SourceError};
 use siltline_project::{Project, SourceDefinition, SourceKind};
 
-use super::connection::Connection;
-use super::dialect::{Dialect, ServerClock};
 use super::patience::{POLL, Patience, pause};
-use super::{Result, mysql, odbc, postgres, sqlite};
+use super::session::{Age, Idle, Session};
+use super::{Result, mysql, odbc, postgres, reworded, sqlite};
 
 const FIRST_BACK_OFF: Duration = Duration::from_millis(250);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
@@ -28,13 +26,6 @@ pub struct Database {
     idle: Mutex<Vec<Idle>>,
 }
 
-/// A connection outside any transaction, which the next table can have.
-struct Idle {
-    connection: Box<dyn Connection>,
-    abandoned: Cancel,
-    since: Instant,
-}
-
 impl Database {
     pub fn new(project: &Arc<Project>, definition: &SourceDefinition) -> Self {
         let (project, definition) = (Arc::clone(project), definition.clone());
@@ -49,7 +40,7 @@ impl Database {
     pub fn test(self: &Arc<Self>, context: &Context) -> Result<String> {
         let reach = || {
             let mut session = self.session(context)?;
-            let now = session.clock()?.now.format("%Y-%m-%d %H:%M:%S UTC");
+            let now = session.clock(Age::Fresh)?.now.format("%Y-%m-%d %H:%M:%S UTC");
             Ok(format!("connected to {}, whose clock shows {now}", session.dialect.name()))
         };
         reach().map_err(|error| self.explain(error))
@@ -81,10 +72,10 @@ impl Database {
     fn connect(&self, slot: Slot, context: &Context) -> Result<Session> {
         let zone = self.definition.timezone;
         let idle = lock(&self.idle).pop().filter(|idle| idle.since.elapsed() < LONGEST_IDLE);
-        if let Some(Idle { mut connection, abandoned, .. }) = idle
-            && begin(connection.as_mut(), zone).is_ok()
+        if let Some(mut idle) = idle
+            && idle.begin(zone).is_ok()
         {
-            return Ok(Session { dialect: connection.dialect(), connection, abandoned, zone, slot });
+            return Ok(Session::new(idle, zone, slot));
         }
         let address = self.definition.connection().map_err(|error| SourceError::Definition(error.to_string()))?;
         let abandoned = Cancel::default();
@@ -97,12 +88,12 @@ impl Database {
             SourceKind::Sqlite => sqlite::connect(address, patience)?,
             _ => odbc::connect(address, patience)?,
         };
-        let dialect = connection.dialect();
-        for statement in dialect.set_up() {
+        for statement in connection.dialect().set_up() {
             connection.texts(statement)?;
         }
-        begin(connection.as_mut(), zone)?;
-        Ok(Session { connection, dialect, abandoned, zone, slot })
+        let mut new = Idle::new(connection, abandoned);
+        new.begin(zone)?;
+        Ok(Session::new(new, zone, slot))
     }
 
     /// Waits before the `retry`-th retry, counted from 1.
@@ -112,57 +103,22 @@ impl Database {
 
     /// Names the source in an error, and masks secrets that a driver may have repeated.
     pub(super) fn explain(&self, error: SourceError) -> SourceError {
-        let named = |message: String| format!("source `{}`: {}", self.definition.name, self.project.redact(&message));
-        match error {
-            SourceError::Definition(message) => SourceError::Definition(named(message)),
-            SourceError::Unavailable(message) => SourceError::Unavailable(named(message)),
-            SourceError::Input(message) => SourceError::Input(named(message)),
-            other => other,
-        }
+        reworded(error, |message| format!("source `{}`: {}", self.definition.name, self.project.redact(&message)))
     }
 }
 
 /// Counts against `max_connections` until it is dropped.
-struct Slot(Arc<Database>);
+pub(super) struct Slot(Arc<Database>);
+
+impl Slot {
+    pub fn leave(self, idle: Idle) {
+        lock(&self.0.idle).push(idle);
+    }
+}
 
 impl Drop for Slot {
     fn drop(&mut self) {
         *lock(&self.0.in_use) -= 1;
         self.0.freed.notify_one();
-    }
-}
-
-/// A connection that is always inside a read-only transaction, which is never committed.
-pub(super) struct Session {
-    pub connection: Box<dyn Connection>,
-    pub dialect: &'static dyn Dialect,
-    /// Stops whatever the connection is waiting for.
-    pub abandoned: Cancel,
-    zone: Option<Tz>,
-    slot: Slot,
-}
-
-fn begin(connection: &mut dyn Connection, zone: Option<Tz>) -> Result<()> {
-    connection.dialect().begin(zone).iter().try_for_each(|statement| connection.texts(statement).map(drop))
-}
-
-impl Session {
-    /// Leaves the connection to the next table. Nothing may cancel `abandoned` from here on.
-    pub fn release(self) {
-        let Self { mut connection, abandoned, slot, .. } = self;
-        if connection.rollback().is_ok() {
-            lock(&slot.0.idle).push(Idle { connection, abandoned, since: Instant::now() });
-        }
-    }
-
-    /// Starts a new transaction: to see newer data, or to go on after an error.
-    pub fn renew(&mut self) -> Result<()> {
-        self.connection.rollback()?;
-        begin(self.connection.as_mut(), self.zone)
-    }
-
-    /// The server's time, with the source's `timezone` if it has one.
-    pub fn clock(&mut self) -> Result<ServerClock> {
-        self.dialect.clock(&mut *self.connection, self.zone)
     }
 }

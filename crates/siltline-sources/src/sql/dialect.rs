@@ -9,6 +9,7 @@ use siltline_change::placeholder::Syntax;
 use super::Result;
 use super::connection::{Column, Connection, TextRow, unless_refused};
 
+#[derive(Clone, Copy)]
 pub struct ServerClock {
     pub now: DateTime<Utc>,
     /// Up to when commits can be seen here: `now`, but on a replica. `None` if that is not known.
@@ -16,7 +17,7 @@ pub struct ServerClock {
     pub zone: Zone,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Transactions {
     pub open: Vec<OpenTransaction>,
     /// Why there may be more than those, and what would show them.

@@ -8,7 +8,8 @@ use siltline_change::{Context, SourceError};
 
 use super::Result;
 use super::connection::{Column, TextRow};
-use super::database::{Database, Session};
+use super::database::Database;
+use super::session::Session;
 use crate::discovery::{Discovery, FoundCursor, FoundJoin, FoundTable, Location};
 
 /// Parts of the names of columns that change with their row, the most telling first.

@@ -18,11 +18,14 @@ mod patience;
 mod postgres;
 mod queries;
 mod rows;
+mod session;
 mod source;
 mod sqlite;
 mod stream;
 mod tls;
 mod widening;
+
+use siltline_change::SourceError;
 
 pub(crate) use database::Database;
 pub(crate) use discover::discover;
@@ -38,4 +41,14 @@ pub const LAST_DAY: i32 = 2_932_896;
 pub const FIRST_MICROS: i64 = -62_135_596_800_000_000;
 pub const FIRST_DAY: i32 = -719_162;
 
-type Result<T, E = siltline_change::SourceError> = std::result::Result<T, E>;
+type Result<T, E = SourceError> = std::result::Result<T, E>;
+
+/// The same kind of error, with another message.
+fn reworded(error: SourceError, reword: impl FnOnce(String) -> String) -> SourceError {
+    match error {
+        SourceError::Definition(message) => SourceError::Definition(reword(message)),
+        SourceError::Unavailable(message) => SourceError::Unavailable(reword(message)),
+        SourceError::Input(message) => SourceError::Input(reword(message)),
+        other => other,
+    }
+}

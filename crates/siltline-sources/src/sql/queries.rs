@@ -9,8 +9,8 @@ use siltline_project::{Object, Strategy};
 
 use super::Result;
 use super::connection::{Column, find};
-use super::database::Session;
 use super::dialect::Dialect;
+use super::session::Session;
 
 const NAME: &str = r#"(?:[\w$]+|"(?:[^"]|"")+")"#;
 
@@ -26,6 +26,8 @@ pub struct Queries {
     pub columns: Vec<Column>,
     /// `None` unless the table has a query strategy.
     pub update: Option<Template>,
+    /// If not, it is the full query with a condition, and so has the same columns.
+    pub has_written_update: bool,
 }
 
 impl Queries {
@@ -49,7 +51,8 @@ impl Queries {
             }
             _ => None,
         };
-        Ok(Self { full, columns, update })
+        let has_written_update = incremental.is_some_and(|incremental| incremental.update_query.is_some());
+        Ok(Self { full, columns, update, has_written_update })
     }
 
     /// The table, if the full query reads all the rows of one and nothing else.

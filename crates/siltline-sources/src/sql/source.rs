@@ -14,9 +14,10 @@ use siltline_project::Object;
 use super::Result;
 use super::connection::{Column, find, unless_refused};
 use super::cursor::Planner;
-use super::database::{Database, Session};
+use super::database::Database;
 use super::queries::Queries;
 use super::rows::{Findings, Layout, Rows};
+use super::session::Session;
 use super::stream::Reading;
 
 const LARGEST_BATCH_BYTES: usize = 8 << 20;
@@ -62,12 +63,13 @@ impl SqlSource {
         };
         let (mut sql, mut columns, mut outlook) = (None, queries.columns.clone(), None);
         if let Some(planner) = planner {
-            let sample = planner.sample_update(&mut session)?;
-            let update_columns = queries.describe_update(&mut session, &sample)?;
-            let plan = planner.plan(&mut session, request, |session, sql| self.scan(session, sql, request))?;
-            if plan.update.is_some() {
-                columns = update_columns;
+            let mut update_columns = None;
+            if queries.has_written_update {
+                let sample = planner.sample_update(&mut session)?;
+                update_columns = Some(queries.describe_update(&mut session, &sample)?);
             }
+            let plan = planner.plan(&mut session, request, |session, sql| self.scan(session, sql, request))?;
+            columns = update_columns.filter(|_| plan.update.is_some()).unwrap_or(columns);
             (sql, outlook) = (plan.update, Some(plan.outlook));
         }
         let zone = match &outlook {
@@ -79,7 +81,7 @@ impl SqlSource {
         let highest = outlook.as_ref().map(|outlook| outlook.highest()).unwrap_or_default();
         let findings = Arc::new(Mutex::new(Findings { highest, ..Findings::default() }));
 
-        session.renew()?;
+        session.catch_up()?;
         let reads_everything = sql.is_none();
         let parts = match sql {
             Some(sql) => vec![(session, sql)],

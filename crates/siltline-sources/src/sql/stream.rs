@@ -9,9 +9,9 @@ use std::sync::{Arc, Mutex};
 use siltline_change::{Cancel, ChangeStream, Changes, SourceError};
 
 use super::Result;
-use super::database::Session;
 use super::patience::POLL;
 use super::rows::{Findings, Layout, Rows};
+use super::session::Session;
 
 const BATCHES_AHEAD: usize = 2;
 

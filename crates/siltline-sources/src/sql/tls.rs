@@ -30,7 +30,7 @@ pub struct Tls {
     /// `None` means the system's.
     root_file: Option<PathBuf>,
     /// The files of a client certificate and its key.
-    pub identity: Option<(PathBuf, PathBuf)>,
+    identity: Option<(PathBuf, PathBuf)>,
 }
 
 impl Tls {
@@ -76,7 +76,7 @@ impl Tls {
     }
 
     /// The authorities to trust; none if the mode verifies nothing.
-    pub fn roots(&self) -> Result<Vec<CertificateDer<'static>>> {
+    fn roots(&self) -> Result<Vec<CertificateDer<'static>>> {
         match &self.root_file {
             _ if self.mode < TlsMode::VerifyCa => Ok(Vec::new()),
             Some(path) => certificates(path),

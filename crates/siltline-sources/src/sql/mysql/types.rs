@@ -1,21 +1,17 @@
 //! The types of MySQL and MariaDB.
 
 use arrow::datatypes::DataType;
-use chrono::NaiveDate;
-use mysql_async::Value;
-use mysql_async::consts::{ColumnFlags, ColumnType};
+use mysql_common::constants::{ColumnFlags, ColumnType};
 use siltline_change::types::{timestamp, timestamp_tz};
 
 use super::MySql;
-use crate::sql::builder::{Cell, scaled};
 use crate::sql::connection::Column;
 use crate::sql::dialect::{Dialect, subquery};
-use crate::sql::rows::Rows;
 
 const BINARY_CHARSET: u16 = 63;
 const UNSIGNED_LONG: DataType = DataType::Decimal128(20, 0);
 
-pub fn column(described: &mysql_async::Column) -> Column {
+pub fn column(described: &mysql_common::packets::Column) -> Column {
     use ColumnType::*;
     let name = described.name_str();
     let unsigned = described.flags().contains(ColumnFlags::UNSIGNED_FLAG);
@@ -94,51 +90,4 @@ pub fn selection(sql: &str, columns: &[Column]) -> (String, Vec<Form>) {
     let select =
         if is_changed { format!("SELECT {} FROM {}", expressions.join(", "), subquery(sql)) } else { sql.into() };
     (select, forms)
-}
-
-#[inline(always)]
-pub fn push(rows: &mut Rows, index: usize, form: Form, value: Option<&Value>) {
-    match (form, value.unwrap_or(&Value::NULL)) {
-        (_, Value::NULL) => rows.push(index, Cell::Null),
-        (Form::Epoch, value) => match epoch_micros(value) {
-            Some(micros) if micros > 0 => rows.push(index, Cell::Micros(micros)),
-            _ => rows.push_impossible_date(index),
-        },
-        (Form::Unsigned, Value::Int(number)) => rows.push(index, Cell::Scaled((*number).into())),
-        (Form::Unsigned, Value::UInt(number)) => rows.push(index, Cell::Scaled((*number).into())),
-        (Form::Bits, Value::Bytes(bytes)) => match bytes.iter().fold(0, |bits, byte| bits << 8 | i128::from(*byte)) {
-            bits @ 0..=1 => rows.push(index, Cell::Integer(bits as i64)),
-            bits => rows.push(index, Cell::Scaled(bits)),
-        },
-        (_, Value::Bytes(bytes)) => rows.push(index, Cell::Text(bytes)),
-        (_, Value::Int(number)) => rows.push(index, Cell::Integer(*number)),
-        (_, Value::UInt(number)) => rows.push(index, Cell::Text(number.to_string().as_bytes())),
-        (_, Value::Float(number)) => rows.push(index, Cell::Real((*number).into())),
-        (_, Value::Double(number)) => rows.push(index, Cell::Real(*number)),
-        (_, &Value::Date(year, month, day, hour, minute, second, micros)) => {
-            match NaiveDate::from_ymd_opt(year.into(), month.into(), day.into()).filter(|_| year > 0) {
-                Some(day) if form == Form::Date => rows.push(index, Cell::Days(day.to_epoch_days())),
-                day => {
-                    match day.and_then(|day| day.and_hms_micro_opt(hour.into(), minute.into(), second.into(), micros)) {
-                        Some(time) => rows.push(index, Cell::Micros(time.and_utc().timestamp_micros())),
-                        None => rows.push_impossible_date(index),
-                    }
-                }
-            }
-        }
-        (_, &Value::Time(negative, days, hours, minutes, seconds, micros)) => {
-            let (sign, hours) = (if negative { "-" } else { "" }, u64::from(days) * 24 + u64::from(hours));
-            let text = format!("{sign}{hours:02}:{minutes:02}:{seconds:02}.{micros:06}");
-            let digits = if let Form::Time(digits) = form { digits } else { 6 };
-            rows.push(index, Cell::Text(text[..text.len() - (6 - digits)].trim_end_matches('.').as_bytes()));
-        }
-    }
-}
-
-fn epoch_micros(value: &Value) -> Option<i64> {
-    match value {
-        Value::Int(seconds) => seconds.checked_mul(1_000_000),
-        Value::Bytes(text) => scaled(text, 6)?.try_into().ok(),
-        _ => None,
-    }
 }
