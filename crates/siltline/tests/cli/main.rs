@@ -7,6 +7,7 @@ mod basics;
 mod databases;
 mod files;
 mod log;
+mod manual;
 mod purge;
 mod remote;
 mod server;

@@ -8,7 +8,6 @@ mod endurance;
 mod failures;
 mod history;
 mod keys;
-mod manual;
 mod newcomer;
 mod query_output;
 mod upkeep;

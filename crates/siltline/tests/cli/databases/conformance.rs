@@ -2,7 +2,7 @@
 
 use super::server::{Db, MySqlServer, Product};
 use super::{assert_warns, by_value, discovered, ids, keyed, keyless, late_commits};
-use crate::support::report_skip;
+use crate::support::{report_skip, tool};
 
 const ID: &str = "id INT NOT NULL PRIMARY KEY";
 
@@ -55,10 +55,7 @@ fn sqlite_over_odbc() {
 
 #[test]
 fn mysql() {
-    let Some(program) = std::env::var_os("SILT_TEST_MYSQLD") else {
-        return report_skip("SILT_TEST_MYSQLD does not name MySQL's mysqld");
-    };
-    let db = Db::on_mysql(MySqlServer::start(Some(program.as_ref()), "UTC", &[]));
+    let db = Db::on_mysql(MySqlServer::start(Some(&tool("mysqld")), "UTC", &[]));
     conforms(&db);
     super::mysql::types_are_exact(&db);
 }

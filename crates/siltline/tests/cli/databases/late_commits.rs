@@ -171,3 +171,25 @@ fn sqlite_stays_behind_its_writer() {
     let rows = &project.load("S.late")["rows"];
     assert_eq!([&rows["extracted"], &rows["total"]], [1, 2]);
 }
+
+#[test]
+fn an_open_transaction_costs_tables_with_nothing_new_no_commit() {
+    for db in [Db::postgres(), Db::mariadb()] {
+        db.create("late", COLUMNS);
+        db.insert("late", &["0, '2020-01-01 00:00:00'"]);
+        let project = project_for(&db.url, "late");
+        // So each table goes by what the one before it was told.
+        project.write("silt.toml", format!("[sources.db]\nurl = {:?}\nmax_connections = 1\n", db.url));
+        load_to_total(&project, 1);
+        let (mut slow, commit) = db.transaction();
+        slow.run(&format!("INSERT INTO late VALUES (1, {})", db.now()));
+        let outcome = project.silt(&["--json", "load"]).ok();
+        assert_eq!(["S.by_time", "S.by_id"].map(|table| outcome.object(table)["commit"].clone()), [0, 0]);
+        outlast_ties();
+        db.insert("late", &["2, NOW"]);
+        load_to_total(&project, 2);
+        load_to_total(&project, 2);
+        slow.run(commit);
+        load_to_total(&project, 3);
+    }
+}

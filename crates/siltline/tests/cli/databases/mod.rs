@@ -5,6 +5,7 @@ mod conformance;
 mod faults;
 mod late_commits;
 mod mysql;
+mod mysql_protocol;
 mod odbc;
 mod postgres;
 mod server;

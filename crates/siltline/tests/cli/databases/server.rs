@@ -23,7 +23,7 @@ pub enum Product {
 pub struct MySqlServer {
     pub port: u16,
     _server: Process,
-    _dir: TempDir,
+    dir: TempDir,
 }
 
 impl MySqlServer {
@@ -45,9 +45,13 @@ impl MySqlServer {
         }
         server.args(["--bind-address=127.0.0.1", &format!("--port={port}")]).args(options).env("TZ", zone);
         server.arg(format!("--socket={}/socket", dir.path().display()));
-        let server = Self { port, _server: Process::serve(&mut server, port), _dir: dir };
+        let server = Self { port, _server: Process::serve(&mut server, port), dir };
         wait_until("MySQL", || server.client().args(["-e", "CREATE DATABASE shop"]).output().unwrap().status.success());
         server
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.dir.path().join("socket")
     }
 
     fn client(&self) -> Command {

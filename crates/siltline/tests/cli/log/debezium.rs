@@ -13,15 +13,14 @@ use serde_json::{Map, Value};
 
 use super::avro::Registry;
 use super::bus::{Bus, Follower, Writer};
-use crate::support::{Postgres, Process, Project, python, tool, wait_until};
+use crate::support::{Postgres, Process, Project, manual, python, tool, wait_until};
 
 const TOPIC: &str = "shop.public.invoices";
 
 /// The connector configuration of the manual, as it stands there.
 fn documented_configuration() -> Map<String, Value> {
-    let manual = include_str!("../../../../../docs/change-logs.md");
-    let block = manual.split("```json\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
-    serde_json::from_str::<Value>(block).unwrap()["config"].as_object().unwrap().clone()
+    let [block] = manual::exactly("docs/change-logs.md", "json");
+    serde_json::from_str::<Value>(&block).unwrap()["config"].as_object().unwrap().clone()
 }
 
 struct Connector {

@@ -8,6 +8,7 @@ mod debezium;
 mod events;
 mod follow;
 mod kafka;
+mod manual;
 mod partitions;
 mod saved;
 mod values;

@@ -3,18 +3,16 @@
 use super::erase::{MARKER, holders};
 use super::execute;
 use crate::support::Project;
+use crate::support::manual::{exactly, examples};
 
-const PAGE: &str = include_str!("../../../../../docs/forgetting-a-customer.md");
-
-fn blocks(language: &str) -> impl Iterator<Item = &'static str> {
-    PAGE.split("```").filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
-}
+const PAGE: &str = "docs/forgetting-a-customer.md";
 
 #[test]
 fn the_customer_is_gone_from_every_table_and_view_and_stays_gone() {
     let project = Project::empty();
     let paths = ["privacy/forgotten.csv", "silt.toml", "schemas/Privacy.toml", "schemas/Shop.toml"];
-    paths.iter().zip(blocks("csv").chain(blocks("toml"))).for_each(|(path, content)| project.write(path, content));
+    let contents = [examples(PAGE, "csv"), examples(PAGE, "toml")].concat();
+    paths.iter().zip(contents).for_each(|(path, content)| project.write(path, content));
     let sql = format!(
         "create table customers (id integer, name text); insert into customers values (42, '{MARKER}'), (7, 'stays');
         create table orders (id integer, customer_id integer, address text);
@@ -23,7 +21,7 @@ fn the_customer_is_gone_from_every_table_and_view_and_stays_gone() {
         insert into order_lines values (1, 1, 'for {MARKER}'), (2, 1, 'none'), (3, 1, '{MARKER}')"
     );
     execute(&project, &sql);
-    for command in blocks("sh").flat_map(str::lines) {
+    for command in examples(PAGE, "sh").concat().lines() {
         let words: Vec<&str> = command.split_whitespace().skip(1).collect();
         project.silt(&words).ok();
         if words.contains(&"--dry-run") {
@@ -37,7 +35,7 @@ fn the_customer_is_gone_from_every_table_and_view_and_stays_gone() {
 
     let receipt = std::fs::read(&project.files_under("warehouse/tables/Shop/orders/_purges")[0]).unwrap();
     let [real, shown]: [serde_json::Value; 2] =
-        [&receipt[..], blocks("json").next().unwrap().as_bytes()].map(|json| serde_json::from_slice(json).unwrap());
+        [&receipt[..], exactly::<1>(PAGE, "json")[0].as_bytes()].map(|json| serde_json::from_slice(json).unwrap());
     for field in ["status", "rules", "erased", "version", "commit", "rows"] {
         assert_eq!(real[field], shown[field]);
     }

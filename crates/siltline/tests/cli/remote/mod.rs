@@ -6,4 +6,4 @@ mod servers;
 mod sources;
 mod storage;
 
-pub use servers::S3;
+pub use servers::{Bucket, S3};

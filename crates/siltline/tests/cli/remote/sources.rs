@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::process::Stdio;
 
-use super::servers::{Azure, Folder, Ftp, Place, Relay, S3, Sftp, project_reading};
-use crate::support::{Outcome, Process, Project, python, wait_until};
+use super::servers::{Azure, Folder, Ftp, Place, S3, Sftp, project_reading};
+use crate::support::{Outcome, Process, Project, Relay, python, wait_until};
 
 const FOLDER_TABLE: &str = "[tables.t]\nsource = \"files\"\npath = \"t\"\n";
 

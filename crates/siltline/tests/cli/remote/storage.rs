@@ -5,8 +5,8 @@ use std::process::Stdio;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::servers::{Azure, Bucket, Folder, Place, Relay, S3};
-use crate::support::{Process, Project, python, wait_until};
+use super::servers::{Azure, Bucket, Folder, Place, S3};
+use crate::support::{Process, Project, Relay, python, wait_until};
 
 const PEOPLE: &str = r#"
 [tables.people]
@@ -219,4 +219,17 @@ fn wrong_storage_settings_are_explained() {
     status(s3.as_storage("t").replace("lake", "pond")).fails(2, &["the bucket `pond` does not exist"]);
     status(s3.as_storage("t").replace(S3::SECRET_KEY, "mistaken")).fails(2, &["access was denied"]);
     status(s3.as_storage("t").replace("region", "lease = '1s', region")).fails(2, &["`lease` must be"]);
+}
+
+#[test]
+fn a_conditional_write_is_repeated_if_its_connection_breaks() {
+    let (bucket, files) = (S3::start(), Folder::new());
+    files.write("in/visits/1.csv", "id\n1\n");
+    let project = machine(&bucket, &files.source(), VISITS);
+    let relay = Relay::breaking_at_requests(bucket.port, "if-none-match");
+    let settings = std::fs::read_to_string(project.path("silt.toml")).unwrap();
+    project.write("silt.toml", settings.replace(&bucket.endpoint(), &format!("http://127.0.0.1:{}", relay.port)));
+    project.load("S.visits");
+    assert!(relay.breaks() >= 2, "the lease and the commit");
+    assert_eq!(outside_rows(&bucket, "visits"), ["1,visits/1.csv"]);
 }

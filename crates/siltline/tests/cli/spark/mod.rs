@@ -2,6 +2,7 @@
 
 mod cluster;
 mod installation;
+mod manual;
 mod object_storage;
 mod rewrites;
 mod stopping;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::support::{applications, assert_no_scratch, is_running, project};
-use crate::support::{Outcome, Project, python};
+use crate::support::{Outcome, Project, manual, python};
 
 const SETTINGS: &str = r#"
 app_cores = 1
@@ -94,12 +94,7 @@ save(spark.range(1).selectExpr(f"'{' '.join(map(get, names))} {same}' AS seen"))
 
 /// A view's name, language and script, and what its error must hold.
 const FAILING: [(&str, &str, &str, &[&str]); 10] = [
-    (
-        "column",
-        "pyspark",
-        "df = read('S.invoices')\nsave(df.select('nope'))",
-        &["line 2", "`nope`", "df.select('nope')"],
-    ),
+    ("column", "pyspark", "df = read('S.invoices')\nsave(df.select(\"nope\"))", &["line 2", "`nope`"]),
     ("syntax", "pyspark", "x = 1\n\ndef f(:\n  pass", &["line 3", "SyntaxError"]),
     ("unsaved", "pyspark", "read('S.invoices')", &["never called `save`"]),
     ("twice", "pyspark", "save(spark.range(1))\nsave(spark.range(1))", &["line 2", "called before"]),
@@ -188,6 +183,8 @@ fn scripts_run_in_full_and_incrementally_in_one_application_per_job() {
     for (name, _, _, words) in FAILING {
         assert_fails(&full, &format!("Failing.{name}"), words);
     }
+    let [shown] = manual::exactly("docs/spark.md", "text");
+    assert_fails(&full, "Failing.column", &shown.split('…').map(str::trim).collect::<Vec<_>>());
     assert!(!format!("{full:?}").contains("hunter2"));
     let [(process, arguments)] = &applications(&project)[..] else { panic!("not one application") };
     assert!(!is_running(*process) && !arguments.contains("s3cret"));

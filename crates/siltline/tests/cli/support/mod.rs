@@ -1,14 +1,17 @@
 //! Scratch projects, servers and outside tools for the tests.
 
+pub mod manual;
 mod postgres;
 mod process;
 mod project;
+mod relay;
 pub mod sqlite;
 mod tools;
 
 pub use postgres::Postgres;
 pub use process::{Process, free_port, run, wait_until};
 pub use project::{Outcome, Project};
+pub use relay::Relay;
 pub use tools::{python, report_skip, shared_data, silt_binary, tool, tools_dir};
 
 /// The path of a public data set, or a reported skip of the calling test where it is absent.

@@ -107,7 +107,17 @@ impl Project {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(super::silt_binary());
+        self.command_of(super::silt_binary(), arguments)
+    }
+
+    /// Runs a script that finds `silt` on its `PATH` and must succeed, and gives what it printed.
+    pub fn shell(&self, script: &str) -> String {
+        let path = format!("{}:{}", super::silt_binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
+        super::run(self.command_of("sh".into(), &["-ec", script]).env("PATH", path))
+    }
+
+    fn command_of(&self, program: PathBuf, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command.current_dir(self.dir.path()).args(arguments).env("AWS_EC2_METADATA_DISABLED", "true");
         command.envs(self.environment.iter().map(|(name, value)| (name, value)));
         command

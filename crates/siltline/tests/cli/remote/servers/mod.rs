@@ -2,13 +2,11 @@
 
 mod buckets;
 mod file_servers;
-mod relay;
 
 use std::path::Path;
 
 pub use buckets::{Azure, Bucket, Gcs, S3};
 pub use file_servers::{Folder, Ftp, Sftp};
-pub use relay::Relay;
 
 use crate::support::{Project, tool};
 

@@ -1,42 +1,16 @@
-//! The manual says what the code does. `SILT_UPDATE_DOCS=1` writes the generated pages anew.
+//! The generated pages. `SILT_UPDATE_DOCS=1` writes them anew.
 
 use std::fs;
-use std::path::PathBuf;
-use std::process::Command;
 
 use serde_json::Value;
-use siltline_jobs::project::{self, Environment};
 
-use crate::support::{Project, run, silt_binary};
-
-fn root() -> PathBuf {
-    // Tests run in their crate's folder.
-    PathBuf::from("../..")
-}
-
-fn read(page: &str) -> String {
-    fs::read_to_string(root().join(page)).unwrap()
-}
-
-fn pages() -> Vec<String> {
-    let names =
-        fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    names
-        .filter(|name| name.ends_with(".md"))
-        .map(|name| format!("docs/{name}"))
-        .chain(["README.md".to_owned()])
-        .collect()
-}
-
-/// The language and text of each fenced block.
-fn blocks(page: &str) -> Vec<(&str, &str)> {
-    page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')).collect()
-}
+use crate::support::manual::{self, read};
+use crate::support::{Project, run};
 
 #[track_caller]
 fn assert_generated(page: &str, expected: &str) {
     if std::env::var_os("SILT_UPDATE_DOCS").is_some() {
-        fs::write(root().join(page), expected).unwrap();
+        fs::write(manual::path(page), expected).unwrap();
     }
     assert!(read(page) == expected, "{page} is out of date: run this test with SILT_UPDATE_DOCS=1");
 }
@@ -138,89 +112,4 @@ fn the_settings_reference_is_the_json_schema() {
         list_settings(&mut page, "", &schema, &schema, &mut Vec::new());
     }
     assert_generated("docs/settings.md", &page);
-}
-
-/// The problems of an example, but for those that come from its being an excerpt.
-fn problems_of(example: &str) -> Vec<String> {
-    // Settings before any header belong to a table.
-    let (mut settings, mut schema) = (String::new(), "[tables.excerpt]\n".to_owned());
-    let mut is_in_schema = true;
-    for line in example.lines().map(str::trim_start) {
-        let is_header = |names: &[&str]| {
-            line.starts_with('[') && names.iter().any(|name| line.trim_start_matches('[').starts_with(name))
-        };
-        if is_header(&["project", "sources", "spark", "plans"]) {
-            is_in_schema = false;
-        } else if is_header(&["tables", "views", "aliases"]) {
-            is_in_schema = true;
-        }
-        if is_in_schema { &mut schema } else { &mut settings }.extend([line, "\n"]);
-    }
-    let files = [("silt.toml", settings.as_str()), ("schemas/Sales.toml", schema.as_str())];
-    let loaded = project::Project::load_with(Project::empty().dir.path(), &Environment::default(), &files);
-    let of_excerpts = [
-        "unknown source",
-        "unknown object",
-        "unknown schema",
-        "cannot read",
-        "is not set",
-        "` is missing",
-        "needs a `key`",
-    ];
-    let problems = loaded.err().into_iter().flat_map(|error| error.problems);
-    let is_real = |problem: &project::Problem| !of_excerpts.iter().any(|words| problem.message.contains(words));
-    problems.filter(is_real).map(|problem| problem.to_string()).collect()
-}
-
-#[test]
-fn every_toml_example_is_accepted() {
-    assert_eq!(problems_of("[tables.t]\nkeys = ['id']").len(), 1);
-    let mut problems = Vec::new();
-    for page in pages() {
-        for (_, example) in blocks(&read(&page)).into_iter().filter(|(language, _)| *language == "toml") {
-            problems.extend(problems_of(example).iter().map(|problem| format!("{page}: {problem}")));
-        }
-    }
-    assert!(problems.is_empty(), "{}", problems.join("\n"));
-}
-
-#[test]
-fn the_readme_lists_every_page_and_every_link_leads_somewhere() {
-    let mut faults = Vec::new();
-    for page in pages() {
-        if page != "README.md" && !read("README.md").contains(&format!("]({page})")) {
-            faults.push(format!("README.md does not list {page}"));
-        }
-        let text = read(&page);
-        let prose = text.split("```").step_by(2);
-        let links = prose.flat_map(|part| part.split("](").skip(1)).filter_map(|rest| rest.split([')', '#']).next());
-        let is_broken =
-            |link: &&str| !link.contains("://") && !root().join(&page).parent().unwrap().join(link).exists();
-        faults.extend(links.filter(is_broken).map(|link| format!("{page} links to {link}")));
-    }
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
-}
-
-#[test]
-fn getting_started_runs_as_written() {
-    let page = read("docs/getting-started.md");
-    let (_, tutorial) = page.split_once("## A first project").unwrap();
-    let tutorial = blocks(tutorial.split("## From a database").next().unwrap());
-    let of = |wanted| tutorial.iter().filter(move |(language, _)| *language == wanted).map(|(_, text)| *text);
-    let binary = silt_binary();
-    let path = format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
-    let folder = Project::empty();
-    let output = run(Command::new("sh")
-        .arg("-ec")
-        .arg(of("sh").collect::<String>())
-        .env("PATH", path)
-        .current_dir(folder.dir.path()));
-    let mut rest = output.as_str();
-    assert!(of("text").count() > 0);
-    for shown in of("text") {
-        rest = rest
-            .split_once(shown)
-            .unwrap_or_else(|| panic!("the page shows\n{shown}\nand the commands gave\n{output}"))
-            .1;
-    }
 }

@@ -1,0 +1,7 @@
+//! The manual says what the code does.
+
+mod examples;
+mod pages;
+mod reference;
+mod sales;
+mod serving;
