@@ -5,9 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use siltline_jobs::STACK_BYTES;
 use siltline_jobs::project::{Object, ObjectName, Project};
-use siltline_jobs::{Cancel, JobKind, JobRequest};
+use siltline_jobs::{Cancel, JobKind, JobRequest, STACK_BYTES};
 
 use crate::app::App;
 use crate::lock;

@@ -11,8 +11,7 @@ use std::time::Duration;
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use siltline_jobs::Engine;
-use siltline_jobs::STACK_BYTES;
+use siltline_jobs::{Engine, STACK_BYTES};
 use tokio::runtime::Runtime;
 
 use crate::app::App;

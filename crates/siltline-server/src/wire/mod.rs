@@ -20,8 +20,7 @@ use std::net::{IpAddr, Shutdown, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use siltline_jobs::Cancel;
-use siltline_jobs::STACK_BYTES;
+use siltline_jobs::{Cancel, STACK_BYTES};
 
 use self::connection::Connection;
 use self::error::{Result, WireError};

@@ -8,6 +8,7 @@ mod block;
 mod merge;
 mod moves;
 mod run;
+mod scattered;
 mod sorter;
 mod upkeep;
 

@@ -6,13 +6,13 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::block::{self, Block, Entry, Salt};
+use super::scattered::ScatteredReads;
 use crate::{Result, Table, TableError};
 
 const RUN_FORMAT: u32 = 1;
@@ -184,12 +184,8 @@ impl Run {
             Ok(())
         };
         if let Some(file) = &self.local {
-            let mut buffer = vec![0; spans.iter().map(|span| span.end - span.start).max().unwrap_or(0) as usize];
-            return spans.iter().try_for_each(|span| {
-                let bytes = &mut buffer[..(span.end - span.start) as usize];
-                file.read_exact_at(bytes, span.start).map_err(|_| self.damaged())?;
-                visit_span(span, bytes)
-            });
+            let mut reads = ScatteredReads::new(file, &spans);
+            return spans.iter().try_for_each(|span| visit_span(span, reads.read(span).map_err(|_| self.damaged())?));
         }
         // Whatever keeps the run from being read, building it again is right or fails in its turn.
         let contents = self.table.storage.get_ranges(&self.info.path, &spans).map_err(|_| self.damaged())?;
