@@ -1,5 +1,7 @@
 """A load of 200 PostgreSQL tables in which nothing is new, beside the bare queries."""
 
+from functools import partial
+
 from harness import Bench, BenchError, Run, Trial, postgres, psql
 
 CREATE = """CREATE TABLE t{0} AS SELECT n AS id, 'row ' || n AS name,
@@ -8,7 +10,7 @@ TABLE = """[tables.t{0}]
 source = "shop"
 table = "t{0}"
 key = ["id"]
-incremental = {{ strategy = "max_value", column = "updated_at" }}
+incremental = {{ strategy = "{1}", column = "updated_at" }}
 """
 
 
@@ -30,13 +32,14 @@ def expect_no_change(run: Run) -> None:
 
 def run(bench: Bench) -> None:
     tables = bench.scaled(200)
-    if case := bench.case("tables", f"{tables} tables of 1,000 rows"):
-        with postgres() as url:
-            psql(url, *map(CREATE.format, range(tables)), "VACUUM ANALYZE")
-            schema = "\n".join(map(TABLE.format, range(tables)))
-            project = bench.project("tables", schema, f'[sources.shop]\nurl = "{url}"\n')
-            case.silt(project, "--json", "load", setup=lambda: project.silt("load"), inspect=expect_no_change)
-            case.peer("queries", bare_queries, url, tables)
-        case.time_over("queries")
-        if silt := case.measured.get("silt"):
-            case.figure("silt's time for each table", silt.seconds / tables * 1000, " ms")
+    for strategy in ("max_value", "last_extract_time"):
+        if case := bench.case(strategy, f"{tables} tables of 1,000 rows"):
+            with postgres() as url:
+                psql(url, *map(CREATE.format, range(tables)), "VACUUM ANALYZE")
+                schema = "\n".join(TABLE.format(table, strategy) for table in range(tables))
+                project = bench.project(strategy, schema, f'[sources.shop]\nurl = "{url}"\n')
+                case.silt(project, "--json", "load", setup=partial(project.silt, "load"), inspect=expect_no_change)
+                case.peer("queries", bare_queries, url, tables)
+            case.time_over("queries")
+            if silt := case.measured.get("silt"):
+                case.figure("silt's time for each table", silt.seconds / tables * 1000, " ms")

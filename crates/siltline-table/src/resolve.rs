@@ -1,99 +1,19 @@
-//! Writes incoming rows, then settles for each key which row lives.
+//! Settles for each key of a load which row lives.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
-use arrow::datatypes::{DataType, Decimal128Type};
 use roaring::RoaringBitmap;
-use siltline_change::{Order, cast, hash, parallel, types};
+use siltline_change::parallel;
 
-use crate::data::writer::{FileWriter, NewFile};
 use crate::index::{Entry, RunWriter, numbered_paths};
-use crate::{Change, Identity, Result, Sorted, Sorter, TableError, Transaction};
+use crate::row_writer::keys;
+use crate::{Change, Result, Sorted, TableError, Transaction, Written};
 
 /// Keys looked up together. Enough to read dense stretches of the index in one go.
 const KEYS_AT_ONCE: usize = 32 * 1024;
-
-pub(crate) fn keys(batch: &RecordBatch, key: &[String]) -> Result<Vec<u128>> {
-    let column =
-        |name: &String| batch.column_by_name(name).cloned().ok_or_else(|| TableError::NoKeyColumn(name.clone()));
-    Ok(hash::keys(&key.iter().map(column).collect::<Result<Vec<_>>>()?))
-}
-
-impl Identity {
-    /// What decides between rows of `batch`: their keys and the ranks of their cursor values.
-    /// The changes are deletions until they are given a file.
-    pub fn changes(&self, batch: &RecordBatch, order: &Order) -> Result<Vec<Change>> {
-        let change =
-            |(row, (key, rank))| Change { key, rank, order: order.of(row), file: Change::NO_FILE, ..Change::default() };
-        Ok(keys(batch, &self.key)?.into_iter().zip(self.ranks(batch)?).enumerate().map(change).collect())
-    }
-
-    /// For each row a number that is in the order of its cursor value; the lowest where it has none.
-    pub fn ranks(&self, batch: &RecordBatch) -> Result<Vec<i64>> {
-        let mut ranks = vec![i64::MIN; batch.num_rows()];
-        if let Some(column) = self.column.as_ref().and_then(|name| types::find_column(batch.schema_ref(), name)) {
-            each_rank(batch.column(column), |row, rank| ranks[row] = rank)?;
-        }
-        Ok(ranks)
-    }
-}
-
-fn each_rank(column: &ArrayRef, mut visit: impl FnMut(usize, i64)) -> Result<()> {
-    match column.data_type() {
-        // Shifted, so that every unsigned 64-bit number has a rank of its own.
-        DataType::Decimal128(..) => {
-            for (row, value) in column.as_primitive::<Decimal128Type>().iter().enumerate() {
-                value.inspect(|value| visit(row, ((*value).clamp(0, u64::MAX.into()) + i128::from(i64::MIN)) as i64));
-            }
-        }
-        DataType::Utf8 => _ = hash::each_integer(&cast::cast(column, &types::timestamp_tz())?.array, visit),
-        _ => _ = hash::each_integer(column, visit),
-    }
-    Ok(())
-}
-
-/// Takes one thread's share of a load. Batches are in stored types and have the table's spelling.
-pub struct RowWriter {
-    files: FileWriter,
-    sorter: Sorter,
-    identity: Identity,
-    hold_last: bool,
-}
-
-/// What a [`RowWriter`] wrote, for [`Transaction::resolve`].
-pub struct Written {
-    files: Vec<NewFile>,
-    sorted: Sorted,
-}
-
-impl RowWriter {
-    pub fn upsert(&mut self, batch: &RecordBatch, order: &Order) -> Result<()> {
-        if batch.num_rows() == 0 {
-            return Ok(());
-        }
-        let (file, first_row) = self.files.write(batch)?;
-        if self.identity.key.is_empty() {
-            return Ok(());
-        }
-        let changes = self.identity.changes(batch, order)?.into_iter().zip(hash::rows(batch));
-        (first_row..)
-            .zip(changes)
-            .try_for_each(|(row, (change, row_hash))| self.sorter.push(Change { row_hash, file, row, ..change }))
-    }
-
-    /// Without a key there is no row to find, and nothing happens.
-    pub fn delete(&mut self, batch: &RecordBatch, order: &Order) -> Result<()> {
-        self.identity.changes(batch, order)?.into_iter().try_for_each(|change| self.sorter.push(change))
-    }
-
-    pub fn finish(self) -> Result<Written> {
-        let files = self.files.finish(self.hold_last)?;
-        Ok(Written { files, sorted: self.sorter.finish() })
-    }
-}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Resolved {
@@ -122,7 +42,8 @@ struct Verdicts {
     dead_stored: Vec<RoaringBitmap>,
     /// By the new file's number.
     dead_new: HashMap<u32, RoaringBitmap>,
-    run: RunWriter,
+    /// Made for the first row that is new.
+    run: Option<RunWriter>,
 }
 
 impl Verdicts {
@@ -133,7 +54,7 @@ impl Verdicts {
     }
 
     /// `hits` has more than one row only if another engine wrote the key twice.
-    fn judge(&mut self, winner: &Change, hits: &[Hit]) -> Result<()> {
+    fn judge(&mut self, winner: &Change, hits: &[Hit], transaction: &Transaction<'_>) -> Result<()> {
         if winner.file == Change::NO_FILE {
             self.counts.deleted += hits.len() as u64;
         } else if matches!(hits, [only] if only.entry.value == winner.row_hash) {
@@ -141,7 +62,11 @@ impl Verdicts {
             return Ok(());
         } else {
             *if hits.is_empty() { &mut self.counts.inserted } else { &mut self.counts.updated } += 1;
-            self.run.push(Entry::leaf(winner.key, winner.file, winner.row, winner.row_hash))?;
+            let run = match &mut self.run {
+                Some(run) => run,
+                None => self.run.insert(transaction.new_run()?),
+            };
+            run.push(Entry::leaf(winner.key, winner.file, winner.row, winner.row_hash))?;
         }
         for hit in hits {
             self.dead_stored[hit.file].insert(hit.entry.row());
@@ -151,24 +76,17 @@ impl Verdicts {
 }
 
 impl Transaction<'_> {
-    /// `identity` is the one that will be committed.
-    pub fn row_writer(&self, identity: Identity) -> RowWriter {
-        let hold_last = !identity.key.is_empty() && !self.files.is_empty();
-        RowWriter {
-            files: FileWriter::new(&self.table, &self.outbox, &self.folder),
-            sorter: Sorter::new(&self.table.context),
-            identity,
-            hold_last,
-        }
-    }
-
     /// Adds the written rows to the table: one per key, and none that the table already holds.
     /// With `truncate`, the stored rows go, and so do the changes whose order is below it.
     pub fn resolve(&mut self, written: Vec<Written>, truncate: Option<u64>) -> Result<Resolved> {
         let truncated = if truncate.is_some() { self.clear() } else { 0 };
-        let (files, sorted): (Vec<_>, Vec<_>) = written.into_iter().map(|part| (part.files, part.sorted)).unzip();
-        let (files, sorted): (Vec<NewFile>, Sorted) =
-            (files.into_iter().flatten().collect(), sorted.into_iter().collect());
+        let (mut files, mut unencoded) = (Vec::new(), Vec::new());
+        let take_apart = |part: Written| {
+            files.extend(part.files);
+            unencoded.extend(part.unencoded);
+            part.sorted
+        };
+        let sorted: Sorted = written.into_iter().map(take_apart).collect();
         let mut counts = Resolved { inserted: files.iter().map(|new| new.file.rows).sum(), ..Resolved::default() };
         let mut dead_new = HashMap::new();
         if !sorted.is_empty() {
@@ -176,8 +94,13 @@ impl Transaction<'_> {
             for (staged, rows) in self.files.iter_mut().zip(&verdicts.dead_stored) {
                 staged.kill(&self.table, rows)?;
             }
+            for file in unencoded {
+                if verdicts.dead_new.get(&file.number).map_or(0, RoaringBitmap::len) < file.batch.num_rows() as u64 {
+                    files.extend(file.encode()?);
+                }
+            }
             let paths = numbered_paths(files.iter().map(|new| (new.number, new.file.path.clone())).collect());
-            self.runs.extend(verdicts.run.finish(paths)?);
+            self.runs.extend(verdicts.run.map(|run| run.finish(paths)).transpose()?.flatten());
             (counts, dead_new) = (verdicts.counts, verdicts.dead_new);
         }
         for new in files {
@@ -195,8 +118,7 @@ impl Transaction<'_> {
     /// (5, B), (5, A) arriving, dropping the unchanged row first would let B win.
     fn judge_all(&self, sorted: &Sorted, lowest_order: u64) -> Result<Verdicts> {
         let dead_stored = vec![RoaringBitmap::new(); self.files.len()];
-        let mut verdicts =
-            Verdicts { counts: Resolved::default(), dead_stored, dead_new: HashMap::new(), run: self.new_run()? };
+        let mut verdicts = Verdicts { counts: Resolved::default(), dead_stored, dead_new: HashMap::new(), run: None };
         let positions = self.positions_by_run();
         let judge = |winners: &mut Vec<Change>, verdicts: &mut Verdicts| {
             self.table.check_cancelled()?;
@@ -204,7 +126,7 @@ impl Transaction<'_> {
             let mut rest = hits.as_slice();
             for (position, winner) in winners.drain(..).enumerate() {
                 let (own, later) = rest.split_at(rest.iter().take_while(|hit| hit.key == position).count());
-                verdicts.judge(&winner, own)?;
+                verdicts.judge(&winner, own, self)?;
                 rest = later;
             }
             Ok::<_, TableError>(())

@@ -1,8 +1,11 @@
 //! A handle on one table, and everything that needs no lock.
 
+use std::fs::File;
+use std::io::Write;
+
 use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, SecondsFormat, Utc};
 use roaring::RoaringBitmap;
 use siltline_change::Context;
 
@@ -99,7 +102,15 @@ impl Table {
     }
 
     pub(crate) fn write_time(&self, marker: &str) -> Result<()> {
-        self.storage.put_derived(marker, self.context.clock.now().to_rfc3339())
+        let text = self.context.clock.now().to_rfc3339_opts(SecondsFormat::Nanos, false);
+        let Some(path) = self.storage.local_path(marker) else { return self.storage.put(marker, text) };
+        // Overwritten where it is, always by as many bytes: ext4 starts a write to disk when a file is replaced.
+        let overwrite = || {
+            let mut file = File::options().create(true).truncate(false).write(true).open(path)?;
+            file.write_all(text.as_bytes())?;
+            file.set_len(text.len() as u64)
+        };
+        overwrite().map_err(|cause| self.storage.error("write", marker, cause))
     }
 
     pub(crate) fn now_ms(&self) -> i64 {

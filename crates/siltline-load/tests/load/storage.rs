@@ -71,22 +71,32 @@ fn no_damage_to_the_index_loses_or_doubles_a_row() {
 #[test]
 fn records_are_sorted_however_far_from_order_they_arrive() {
     let (mut fixture, mut random) = (Fixture::keyed(), StdRng::seed_from_u64(3));
-    fixture.context.memory_bytes = 1 << 20;
-    for disorder in [0.0, 0.002, 0.03, 0.07, 0.3, 1.0] {
-        let mut key = |row: u32| if random.random_bool(disorder) { random.random_range(0..4000) } else { row / 2 };
-        let mut records: Vec<(u128, u32)> = (0..8000).map(|row| (key(row).into(), row)).collect();
-        let mut sorter = Sorter::new(&fixture.context);
-        records.iter().for_each(|&(key, row)| sorter.push(Change { key, row, ..Change::default() }).unwrap());
-        let mut found = Vec::new();
-        let visit = |change: &Change| {
-            found.push((change.key, change.row));
-            Ok::<_, TableError>(())
-        };
-        sorter.finish().for_each(visit).unwrap();
-        assert!(found.is_sorted_by_key(|(key, _)| *key), "{disorder}");
-        found.sort();
-        records.sort();
-        assert_eq!(found, records);
+    // The smaller memory spills, and the larger one lets orderly records pass through a small buffer.
+    for (memory_mb, rows) in [(1, 8_000), (32, 100_000)] {
+        fixture.context.memory_bytes = memory_mb << 20;
+        for disorder in [0.0, 0.002, 0.03, 0.07, 0.3, 1.0] {
+            let mut record = |row: u32| {
+                let plain =
+                    Change { key: (row / 2).into(), rank: i64::MIN, order: row.into(), row, ..Change::default() };
+                if !random.random_bool(disorder) {
+                    return plain;
+                }
+                let key = [random.random_range(0..rows / 2).into(), random.random(), u128::MAX][row as usize % 3];
+                Change { key, rank: random.random(), row_hash: random.random(), file: random.random(), ..plain }
+            };
+            let records: Vec<Change> = (0..rows).map(&mut record).collect();
+            let mut sorter = Sorter::new(&fixture.context);
+            records.iter().for_each(|record| sorter.push(*record).unwrap());
+            let mut found = Vec::new();
+            let visit = |change: &Change| {
+                found.push(*change);
+                Ok::<_, TableError>(())
+            };
+            sorter.finish().for_each(visit).unwrap();
+            assert!(found.is_sorted_by_key(|change| change.key), "{disorder}");
+            found.sort_by_key(|change| change.row);
+            assert!(found == records, "{disorder}");
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use arrow::datatypes::{DataType, Field};
+use chrono_tz::Tz;
 use siltline_change::cursor::watermark::MarkKind;
 use siltline_change::{SourceError, types};
 
@@ -96,6 +97,11 @@ pub trait Connection: Send {
 
     /// Runs a query that has these columns. `rows` is flushed whenever it is full, but not at the end.
     fn read(&mut self, sql: &str, columns: &[Column], rows: &mut Rows) -> Result<()>;
+
+    /// Starts a transaction. A refusal may be left for the next statement to report.
+    fn begin(&mut self, zone: Option<Tz>) -> Result<()> {
+        self.dialect().begin(zone).iter().try_for_each(|statement| self.texts(statement).map(drop))
+    }
 
     fn rollback(&mut self) -> Result<()> {
         self.texts("ROLLBACK").map(drop)

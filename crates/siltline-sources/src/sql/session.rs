@@ -43,7 +43,7 @@ impl Idle {
     }
 
     pub fn begin(&mut self, zone: Option<Tz>) -> Result<()> {
-        begin(self.connection.as_mut(), zone)
+        self.connection.begin(zone)
     }
 }
 
@@ -59,10 +59,6 @@ pub struct Session {
     /// The survey was added to in this transaction, whose snapshot is therefore too old to go with it.
     is_behind_survey: bool,
     slot: Slot,
-}
-
-fn begin(connection: &mut dyn Connection, zone: Option<Tz>) -> Result<()> {
-    connection.dialect().begin(zone).iter().try_for_each(|statement| connection.texts(statement).map(drop))
 }
 
 impl Session {
@@ -84,7 +80,7 @@ impl Session {
     pub fn renew(&mut self) -> Result<()> {
         self.connection.rollback()?;
         self.is_behind_survey = false;
-        begin(self.connection.as_mut(), self.zone)
+        self.connection.begin(self.zone)
     }
 
     /// Makes sure that the snapshot is newer than every clock and list that this session has given.

@@ -91,7 +91,7 @@ impl SqlSource {
         for (part, (session, sql)) in parts.into_iter().enumerate() {
             let reading = Reading { session, sql, part, layout: Arc::clone(&layout), findings: Arc::clone(&findings) };
             let handle = self.fault_handler();
-            streams.push(Box::new(reading.start(&request.context.cancel)?.map(move |item| item.map_err(&handle))));
+            streams.push(Box::new(reading.start(request.context).map(move |item| item.map_err(&handle))));
         }
 
         let schema = schema_of(&layout);

@@ -6,7 +6,7 @@
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::sync::{Arc, Mutex};
 
-use siltline_change::{Cancel, ChangeStream, Changes, SourceError};
+use siltline_change::{Cancel, ChangeStream, Changes, Context, SourceError};
 
 use super::Result;
 use super::patience::POLL;
@@ -37,7 +37,7 @@ struct Stream {
 }
 
 impl Reading {
-    pub fn start(self, job: &Cancel) -> Result<ChangeStream> {
+    pub fn start(self, context: &Context) -> ChangeStream {
         let Self { mut session, sql, part, layout, findings } = self;
         let abandoned = session.abandoned.clone();
         let (sender, messages) = sync_channel(BATCHES_AHEAD);
@@ -49,9 +49,9 @@ impl Reading {
             // If this fails, nobody is left to tell.
             let _ = sender.send(Message::End(outcome.and_then(|()| rows.flush()).map(|()| session)));
         };
-        let spawned = std::thread::Builder::new().name("database reader".to_owned()).spawn(read);
-        spawned.map_err(|error| SourceError::Unavailable(format!("cannot start a thread: {error}")))?;
-        Ok(Box::new(Stream { messages: Some(messages), abandoned, job: job.clone() }))
+        // The pool's threads are used again: starting one costs as much as a small query.
+        context.runtime.spawn_blocking(read);
+        Box::new(Stream { messages: Some(messages), abandoned, job: context.cancel.clone() })
     }
 }
 

@@ -18,7 +18,7 @@ use crate::{DataFile, Result, Table};
 /// Bounds what one purged or replaced row can make a rewrite copy.
 pub(crate) const MOST_FILE_ROWS: usize = 1 << 20;
 
-const FEW_ROWS: usize = 2048;
+pub(crate) const FEW_ROWS: usize = 2048;
 
 /// What the writers of one transaction share.
 #[derive(Default)]
@@ -88,6 +88,8 @@ pub(crate) struct FileWriter {
     table: Table,
     outbox: Arc<Outbox>,
     folder: String,
+    /// The number of the next file, if it has been given out.
+    promised: Option<u32>,
     open: Option<OpenFile>,
     closed: Vec<NewFile>,
 }
@@ -98,9 +100,19 @@ impl FileWriter {
             table: table.clone(),
             outbox: Arc::clone(outbox),
             folder: folder.to_owned(),
+            promised: None,
             open: None,
             closed: Vec::new(),
         }
+    }
+
+    /// The number that the next file will have.
+    pub(crate) fn promise_number(&mut self) -> u32 {
+        *self.promised.get_or_insert_with(|| self.outbox.next_number())
+    }
+
+    pub(crate) fn is_unused(&self) -> bool {
+        self.promised.is_none() && self.open.is_none() && self.closed.is_empty()
     }
 
     /// Gives the number of the file that took the batch, and the position of its first row there.
@@ -124,7 +136,7 @@ impl FileWriter {
                 let capacity = if batch.num_rows() > FEW_ROWS { target_bytes + target_bytes / 8 } else { 0 };
                 let writer = ArrowWriter::try_new_with_options(Vec::with_capacity(capacity), batch.schema(), options)?;
                 self.open.insert(OpenFile {
-                    number: self.outbox.next_number(),
+                    number: self.promised.take().unwrap_or_else(|| self.outbox.next_number()),
                     schema: batch.schema(),
                     rows: 0,
                     writer,

@@ -51,7 +51,8 @@ impl Salt {
     }
 }
 
-fn width(largest: u128) -> usize {
+/// The bytes that a number needs.
+pub(super) fn width(largest: u128) -> usize {
     (128 - largest.leading_zeros()).div_ceil(8) as usize
 }
 

@@ -7,6 +7,7 @@
 mod block;
 mod merge;
 mod moves;
+mod pages;
 mod run;
 mod scattered;
 mod sorter;

@@ -2,20 +2,19 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::fs::File;
-use std::io::Write;
-use std::os::unix::fs::FileExt;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use siltline_change::Context;
 
+use super::pages::{PAGE_RECORDS, Page, Shelf};
 use crate::{Result, TableError};
 
-const RECORD_BYTES: usize = 48;
-const MOST_CHUNK_RECORDS: usize = 1 << 20;
+const FEWEST_OPEN_RECORDS: usize = 64;
+const MOST_OPEN_RECORDS: usize = 1 << 20;
+/// These fit in the processor's cache.
+const ORDERLY_RECORDS: usize = 16 * 1024;
 const FEW_STRAYS: usize = 64;
-const SPILL_BUFFER_RECORDS: usize = 2048;
 
 /// What is known of one row, or of one deletion.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -32,99 +31,93 @@ pub struct Change {
 
 impl Change {
     pub const NO_FILE: u32 = u32::MAX;
-
-    fn to_words(self) -> [u128; 3] {
-        let pair = |high: u64, low: u64| u128::from(high) << 64 | u128::from(low);
-        let place = u64::from(self.file) << 32 | u64::from(self.row);
-        [self.key, pair(self.rank as u64, self.order), pair(self.row_hash, place)]
-    }
-
-    fn from_words([key, when, what]: [u128; 3]) -> Self {
-        let (rank, row_hash) = ((when >> 64) as i64, (what >> 64) as u64);
-        Self { key, rank, order: when as u64, row_hash, file: (what >> 32) as u32, row: what as u32 }
-    }
 }
 
+/// Records in the order of their keys.
 enum Chunk {
-    Memory(Vec<Change>),
-    Spilled { file: Arc<File>, first: usize, records: usize },
+    Plain(Vec<Change>),
+    Packed(Vec<Page>),
 }
 
-/// One thread's part of a sort.
+/// One thread's part of a sort. While records come roughly in order they pass through a small buffer into one
+/// long chunk. Otherwise each chunk is a large buffer's worth.
 pub struct Sorter {
     scratch: PathBuf,
-    chunk_records: usize,
-    chunks_in_memory: usize,
     open: Vec<Change>,
+    /// How many records `open` takes now, and at most.
+    limit: usize,
+    highest_limit: usize,
+    /// The chunk that is being added to, and its last key.
+    pages: Vec<Page>,
+    last_key: u128,
     chunks: Vec<Chunk>,
-    /// Has no name, so that a killed process leaves nothing behind. With its count of records.
-    spill: Option<(Arc<File>, usize)>,
+    shelf: Shelf,
 }
 
 impl Sorter {
     /// The sorters of all the context's threads together keep a quarter of its memory.
     pub fn new(context: &Context) -> Self {
-        let records = (context.memory_bytes / 4 / context.threads.max(1) / RECORD_BYTES).max(64);
-        let chunk_records = records.min(MOST_CHUNK_RECORDS);
-        let chunks_in_memory = records / chunk_records - 1;
+        let bytes = context.memory_bytes / 4 / context.threads.max(1);
+        let highest_limit = (bytes / 2 / size_of::<Change>()).clamp(FEWEST_OPEN_RECORDS, MOST_OPEN_RECORDS);
         Self {
             scratch: context.scratch.clone(),
-            chunk_records,
-            chunks_in_memory,
             open: Vec::new(),
+            limit: 0,
+            highest_limit,
+            pages: Vec::new(),
+            last_key: 0,
             chunks: Vec::new(),
-            spill: None,
+            shelf: Shelf::new(bytes.saturating_sub(highest_limit * size_of::<Change>())),
         }
     }
 
     #[inline]
     pub fn push(&mut self, change: Change) -> Result<()> {
-        if self.open.len() == self.open.capacity().min(self.chunk_records) {
-            self.make_room()?;
+        if self.open.len() == self.limit {
+            self.make_room().map_err(|cause| scratch_error(&self.scratch, cause))?;
         }
         self.open.push(change);
         Ok(())
     }
 
     #[cold]
-    fn make_room(&mut self) -> Result<()> {
-        if self.open.len() == self.chunk_records {
-            sort_by_key(&mut self.open);
-            if self.chunks.len() < self.chunks_in_memory {
-                self.chunks.push(Chunk::Memory(std::mem::take(&mut self.open)));
-            } else {
-                self.spill().map_err(|cause| scratch_error(&self.scratch, cause))?;
-            }
+    fn make_room(&mut self) -> std::io::Result<()> {
+        sort_by_key(&mut self.open);
+        let (count, late) = (self.open.len(), self.open.partition_point(|change| change.key < self.last_key));
+        self.limit = ORDERLY_RECORDS.min(self.highest_limit);
+        if count == self.highest_limit {
+            self.close_chunk();
+            self.pack(0..count)?;
+            self.close_chunk();
+        } else if late > count / 4 {
+            self.limit = self.highest_limit;
+        } else {
+            // The highest may have come early, and would make all that follows late.
+            self.pack(late..count - count / 4)?;
         }
-        // Small loads stay small; others take a whole chunk at once instead of copying as they grow.
-        let wanted = if self.open.is_empty() && self.chunks.is_empty() { 8192 } else { self.chunk_records };
-        self.open.reserve_exact(wanted.min(self.chunk_records) - self.open.len());
+        self.open.reserve_exact(self.limit - self.open.len());
         Ok(())
     }
 
-    fn spill(&mut self) -> std::io::Result<()> {
-        let (file, written) = match &mut self.spill {
-            Some(spill) => spill,
-            None => {
-                std::fs::create_dir_all(&self.scratch)?;
-                self.spill.insert((Arc::new(tempfile::tempfile_in(&self.scratch)?), 0))
-            }
-        };
-        let mut words = Vec::with_capacity(SPILL_BUFFER_RECORDS);
-        for changes in self.open.chunks(SPILL_BUFFER_RECORDS) {
-            words.clear();
-            words.extend(changes.iter().map(|change| change.to_words().map(u128::to_le_bytes)));
-            file.as_ref().write_all(words.as_flattened().as_flattened())?;
+    /// Moves these of the open records to the end of the chunk.
+    fn pack(&mut self, records: Range<usize>) -> std::io::Result<()> {
+        for changes in self.open[records.clone()].chunks(PAGE_RECORDS) {
+            self.pages.push(self.shelf.pack(changes, &self.scratch)?);
+            self.last_key = changes[changes.len() - 1].key;
         }
-        self.chunks.push(Chunk::Spilled { file: Arc::clone(file), first: *written, records: self.open.len() });
-        *written += self.open.len();
-        self.open.clear();
+        self.open.drain(records);
         Ok(())
+    }
+
+    fn close_chunk(&mut self) {
+        self.chunks.extend((!self.pages.is_empty()).then(|| Chunk::Packed(std::mem::take(&mut self.pages))));
+        self.last_key = 0;
     }
 
     pub fn finish(mut self) -> Sorted {
+        self.close_chunk();
         sort_by_key(&mut self.open);
-        self.chunks.push(Chunk::Memory(self.open));
+        self.chunks.push(Chunk::Plain(self.open));
         Sorted { chunks: self.chunks, scratch: self.scratch }
     }
 }
@@ -179,7 +172,7 @@ impl FromIterator<Sorted> for Sorted {
 
 impl Sorted {
     pub fn is_empty(&self) -> bool {
-        self.chunks.iter().all(|chunk| matches!(chunk, Chunk::Memory(changes) if changes.is_empty()))
+        self.chunks.iter().all(|chunk| matches!(chunk, Chunk::Plain(changes) if changes.is_empty()))
     }
 
     /// Visits all records in the order of their keys. Equal keys come in no particular order.
@@ -189,7 +182,7 @@ impl Sorted {
     ) -> std::result::Result<(), E> {
         let failed = |cause| scratch_error(&self.scratch, cause);
         let mut readers: Vec<Reader<'_>> =
-            self.chunks.iter().map(|chunk| Reader { chunk, next: 0, buffer: Vec::new(), buffer_start: 0 }).collect();
+            self.chunks.iter().map(|chunk| Reader { chunk, next: 0, unpacked: Vec::new(), next_page: 0 }).collect();
         let mut heads = BinaryHeap::new();
         for (index, reader) in readers.iter_mut().enumerate() {
             heads.extend(reader.upcoming().map_err(failed)?.first().map(|change| Reverse((change.key, index))));
@@ -212,29 +205,23 @@ impl Sorted {
 
 struct Reader<'a> {
     chunk: &'a Chunk,
+    /// Among a plain chunk's records, or else among `unpacked`.
     next: usize,
-    /// For a spilled chunk, some records from `buffer_start` on.
-    buffer: Vec<Change>,
-    buffer_start: usize,
+    unpacked: Vec<Change>,
+    next_page: usize,
 }
 
 impl Reader<'_> {
     /// Some of the records from `next` on; none only at the end.
     fn upcoming(&mut self) -> std::io::Result<&[Change]> {
-        let (file, first, records) = match self.chunk {
-            Chunk::Memory(changes) => return Ok(&changes[self.next..]),
-            Chunk::Spilled { file, first, records } => (file, *first, *records),
+        let pages = match self.chunk {
+            Chunk::Plain(changes) => return Ok(&changes[self.next..]),
+            Chunk::Packed(pages) => pages,
         };
-        if self.next == self.buffer_start + self.buffer.len() {
-            let mut words = vec![[[0; 16]; 3]; SPILL_BUFFER_RECORDS.min(records - self.next)];
-            file.read_exact_at(
-                words.as_flattened_mut().as_flattened_mut(),
-                ((first + self.next) * RECORD_BYTES) as u64,
-            )?;
-            self.buffer.clear();
-            self.buffer.extend(words.iter().map(|words| Change::from_words(words.map(u128::from_le_bytes))));
-            self.buffer_start = self.next;
+        if let Some(page) = pages.get(self.next_page).filter(|_| self.next == self.unpacked.len()) {
+            page.unpack(&mut self.unpacked)?;
+            (self.next, self.next_page) = (0, self.next_page + 1);
         }
-        Ok(&self.buffer[self.next - self.buffer_start..])
+        Ok(&self.unpacked[self.next..])
     }
 }

@@ -30,7 +30,7 @@ impl Sorter {
         key: &[String],
         (file, first_row): (u32, u32),
     ) -> Result<()> {
-        let hashed = crate::resolve::keys(batch, key)?.into_iter().zip(hash::rows(batch));
+        let hashed = crate::row_writer::keys(batch, key)?.into_iter().zip(hash::rows(batch));
         (first_row..)
             .zip(hashed)
             .try_for_each(|(row, (key, row_hash))| self.push(Change { key, row_hash, file, row, ..Change::default() }))

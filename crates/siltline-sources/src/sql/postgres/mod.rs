@@ -4,12 +4,15 @@ mod copy;
 mod dialect;
 mod types;
 
+use std::cell::Cell;
 use std::error::Error as _;
 use std::path::Path;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures::TryStreamExt;
+use chrono_tz::Tz;
+use futures::future::try_join;
+use futures::{FutureExt, TryStreamExt};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use siltline_change::SourceError;
 use tokio::runtime::Runtime;
@@ -37,6 +40,8 @@ struct Native {
     client: Client,
     tls: MakeRustlsConnect,
     patience: Patience,
+    /// Goes out with the next statement, which saves a round trip.
+    unsent_begin: Cell<Option<String>>,
     /// After `client`: the server hears goodbye only once that is gone.
     link: Link,
 }
@@ -77,7 +82,7 @@ pub fn connect(
         outcome.map_err(|error| fault_in(&error, &format!("cannot connect to {}: ", place(&address))))
     })?;
     let task = Some(runtime.spawn(connection));
-    Ok(Box::new(Native { client, tls, patience, link: Link { runtime, task } }))
+    Ok(Box::new(Native { client, tls, patience, unsent_begin: Cell::default(), link: Link { runtime, task } }))
 }
 
 fn place(address: &Address) -> &str {
@@ -135,7 +140,25 @@ fn fault_in(error: &tokio_postgres::Error, prefix: &str) -> SourceError {
 
 impl Native {
     fn wait<T>(&self, work: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
-        self.patience.wait(&self.link.runtime, async { work.await.map_err(fault) })
+        // Statements are sent in the order in which they are first polled.
+        let begin = async {
+            let Some(statements) = self.unsent_begin.take() else { return Ok(()) };
+            self.client.batch_execute(&statements).await
+        };
+        self.patience.wait(&self.link.runtime, async { Ok(try_join(begin, work).await.map_err(fault)?.1) })
+    }
+
+    /// Sends what is queued and takes in what has come, without waiting for more.
+    fn exchange(&self) -> Result<()> {
+        self.link.runtime.block_on(async {
+            // Once to poll the socket, and once for the connection's task to act on that.
+            tokio::task::yield_now().await;
+            tokio::task::yield_now().await;
+        });
+        match self.client.is_closed() {
+            true => Err(SourceError::Unavailable("the connection was lost".to_owned())),
+            false => Ok(()),
+        }
     }
 
     /// After giving up on a statement, asks the server to stop working on it.
@@ -187,6 +210,19 @@ impl Connection for Native {
     fn describe(&mut self, sql: &str) -> Result<Vec<Column>> {
         let outcome = self.wait(self.client.prepare(sql));
         Ok(self.stopping_on_error(outcome)?.columns().iter().map(types::column).collect())
+    }
+
+    fn begin(&mut self, zone: Option<Tz>) -> Result<()> {
+        self.unsent_begin.set(Some(Postgres.begin(zone).join("; ")));
+        self.exchange()
+    }
+
+    /// Does not wait for the answer: if this fails, so does the next statement.
+    fn rollback(&mut self) -> Result<()> {
+        if self.unsent_begin.take().is_none() {
+            self.client.batch_execute("ROLLBACK").now_or_never();
+        }
+        self.exchange()
     }
 
     fn check_access(&mut self, sql: &str) -> Result<()> {
