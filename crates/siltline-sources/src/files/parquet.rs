@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::basic::Type;
@@ -31,19 +32,39 @@ pub fn open(input: &Input, mut file: RangedFile, pieces: usize) -> Result<Opened
     let batch_rows = groups.iter().map(rows_per_batch).min().unwrap_or(BATCH_ROWS);
     let sizes = groups.iter().map(|group| group.num_rows().clamp(0, 1 << 40) as usize);
     let ends: Vec<usize> = sizes.scan(0, |end, size| Some(*end + size).inspect(|next| *end = *next)).collect();
+    let begins = |group: usize| group.checked_sub(1).map_or(0, |before| ends[before]);
     let mut streams = Vec::new();
     for rows in split(&ends, pieces) {
         let (first, last) =
             (ends.partition_point(|end| *end <= rows.start), ends.partition_point(|end| *end < rows.end));
-        let skipped = rows.start - first.checked_sub(1).map_or(0, |before| ends[before]);
+        let skipped = rows.start - begins(first);
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone());
         let mut builder = builder.with_row_groups((first..=last).collect()).with_batch_size(batch_rows);
         if skipped > 0 || rows.end < ends[last] {
             builder = builder.with_offset(skipped).with_limit(rows.len());
         }
-        streams.push(input.typed_stream(FORMAT, input.decode(FORMAT, || builder.build())?, rows.start as u64));
+        // The reader jumps between columns, which defeats the system's own reading ahead. So each row
+        // group is announced as the one before it begins.
+        let mut upcoming: Vec<_> =
+            (first..last).rev().map(|group| (begins(group), bytes_of(&groups[group + 1]))).collect();
+        let (file, mut position) = (file.clone(), rows.start);
+        let batches = input.decode(FORMAT, || builder.build())?.inspect(move |batch| {
+            position += batch.as_ref().map_or(0, RecordBatch::num_rows);
+            while let Some((_, bytes)) = upcoming.pop_if(|(due, _)| *due < position) {
+                file.expect_read(bytes);
+            }
+        });
+        streams.push(input.typed_stream(FORMAT, batches, rows.start as u64));
     }
     Ok(Opened::new(Arc::clone(metadata.schema()), streams))
+}
+
+fn bytes_of(group: &RowGroupMetaData) -> Range<u64> {
+    let starts =
+        group.columns().iter().map(|column| column.dictionary_page_offset().unwrap_or(column.data_page_offset()));
+    let start = starts.min().unwrap_or(0).unsigned_abs();
+    let sizes = group.columns().iter().map(|column| column.compressed_size().unsigned_abs());
+    start..sizes.fold(start, u64::saturating_add)
 }
 
 fn read_metadata(file: &RangedFile) -> Result<ArrowReaderMetadata, ParquetError> {

@@ -17,11 +17,22 @@ const SPOOL_IN_MEMORY_BYTES: u64 = 4 << 20;
 pub(super) trait ReadAt: Send + Sync {
     /// Like [`Read::read`], from `offset`.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
+
+    fn expect_read(&self, _range: Range<u64>) {}
 }
 
 impl ReadAt for File {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         FileExt::read_at(self, buffer, offset)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn expect_read(&self, range: Range<u64>) {
+        // Linux cuts a longer hint short.
+        const HINT_BYTES: u64 = 128 << 10;
+        for start in range.step_by(HINT_BYTES as usize) {
+            let _ = rustix::fs::fadvise(self, start, HINT_BYTES.try_into().ok(), rustix::fs::Advice::WillNeed);
+        }
     }
 }
 
@@ -63,6 +74,11 @@ impl RangedFile {
 
     pub fn size(&self) -> u64 {
         self.size
+    }
+
+    /// Has a local disk fetch this range in the background.
+    pub fn expect_read(&self, range: Range<u64>) {
+        self.content.expect_read(range.start..range.end.min(self.size));
     }
 
     /// The bytes of a range, which is cut short at the file's size.

@@ -40,6 +40,13 @@ pub(super) struct Page {
 }
 
 impl Page {
+    /// Has the disk fetch a spilled page in the background.
+    pub(super) fn announce(&self) {
+        if let Content::Spilled(file, range) = &self.content {
+            super::scattered::announce(file, range);
+        }
+    }
+
     /// Replaces `changes` by the page's.
     pub(super) fn unpack(&self, changes: &mut Vec<Change>) -> io::Result<()> {
         let mut read = Vec::new();

@@ -39,7 +39,7 @@ fn read_if_cached(file: &File, bytes: &mut [u8], at: u64) -> bool {
 
 /// Only a hint, so a refusal does not matter.
 #[cfg(target_os = "linux")]
-fn announce(file: &File, span: &Range<u64>) {
+pub(super) fn announce(file: &File, span: &Range<u64>) {
     use rustix::fs::{Advice, fadvise};
     let _ = fadvise(file, span.start, std::num::NonZeroU64::new(span.end - span.start), Advice::WillNeed);
 }
@@ -50,4 +50,4 @@ fn read_if_cached(_: &File, _: &mut [u8], _: u64) -> bool {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn announce(_: &File, _: &Range<u64>) {}
+pub(super) fn announce(_: &File, _: &Range<u64>) {}

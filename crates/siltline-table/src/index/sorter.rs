@@ -14,6 +14,7 @@ const FEWEST_OPEN_RECORDS: usize = 64;
 const MOST_OPEN_RECORDS: usize = 1 << 20;
 /// These fit in the processor's cache.
 const ORDERLY_RECORDS: usize = 16 * 1024;
+const PAGES_AHEAD: usize = 64;
 const FEW_STRAYS: usize = 64;
 
 /// What is known of one row, or of one deletion.
@@ -219,6 +220,9 @@ impl Reader<'_> {
             Chunk::Packed(pages) => pages,
         };
         if let Some(page) = pages.get(self.next_page).filter(|_| self.next == self.unpacked.len()) {
+            if self.next_page.is_multiple_of(PAGES_AHEAD) {
+                pages.iter().skip(self.next_page + PAGES_AHEAD).take(PAGES_AHEAD).for_each(Page::announce);
+            }
             page.unpack(&mut self.unpacked)?;
             (self.next, self.next_page) = (0, self.next_page + 1);
         }
