@@ -1,6 +1,7 @@
 //! Runs work on a bounded number of threads, stopping at the first error.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::sync_channel;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// For every thread that may plan or evaluate SQL, which is done recursively. Only the part in use takes memory.
@@ -60,4 +61,20 @@ pub fn map<T: Send, R: Send, E: Send>(
     let mut results: Vec<_> = per_worker.into_iter().flatten().collect();
     results.sort_by_key(|(index, _)| *index);
     Ok(results.into_iter().map(|(_, result)| result).collect())
+}
+
+/// Visits the items on this thread, while another one makes the next few.
+pub fn ahead<T: Send, E>(
+    mut items: impl Iterator<Item = T> + Send,
+    mut visit: impl FnMut(T) -> Result<(), E>,
+) -> Result<(), E> {
+    const ITEMS_AHEAD: usize = 4;
+    std::thread::scope(|scope| {
+        let ((sender, made), items) = (sync_channel(ITEMS_AHEAD), &mut items);
+        let make = move || items.try_for_each(|item| sender.send(item).ok());
+        drop(std::thread::Builder::new().spawn_scoped(scope, make));
+        made.into_iter().try_for_each(&mut visit)
+    })?;
+    // Some are left only if the system granted no thread.
+    items.try_for_each(visit)
 }

@@ -10,6 +10,7 @@ mod moves;
 mod pages;
 mod run;
 mod scattered;
+mod sorted;
 mod sorter;
 mod upkeep;
 
@@ -17,7 +18,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use block::Entry;
 pub(crate) use run::{Run, RunInfo, RunWriter};
-pub use sorter::{Change, Sorted, Sorter};
+pub use sorted::Sorted;
+pub use sorter::{Change, Sorter};
 pub(crate) use upkeep::{numbered_paths, similar_sizes};
 
 pub(crate) const FOLDER: &str = "_index";

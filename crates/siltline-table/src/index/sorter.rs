@@ -1,20 +1,18 @@
 //! An external sort of small per-row records. Data rows themselves are never sorted.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use siltline_change::Context;
 
 use super::pages::{PAGE_RECORDS, Page, Shelf};
+use super::sorted::{Chunk, Sorted};
 use crate::{Result, TableError};
 
 const FEWEST_OPEN_RECORDS: usize = 64;
 const MOST_OPEN_RECORDS: usize = 1 << 20;
 /// These fit in the processor's cache.
 const ORDERLY_RECORDS: usize = 16 * 1024;
-const PAGES_AHEAD: usize = 64;
 const FEW_STRAYS: usize = 64;
 
 /// What is known of one row, or of one deletion.
@@ -32,12 +30,6 @@ pub struct Change {
 
 impl Change {
     pub const NO_FILE: u32 = u32::MAX;
-}
-
-/// Records in the order of their keys.
-enum Chunk {
-    Plain(Vec<Change>),
-    Packed(Vec<Page>),
 }
 
 /// One thread's part of a sort. While records come roughly in order they pass through a small buffer into one
@@ -151,81 +143,6 @@ fn sort_by_key(changes: &mut [Change]) {
     }
 }
 
-fn scratch_error(folder: &Path, cause: std::io::Error) -> TableError {
+pub(super) fn scratch_error(folder: &Path, cause: std::io::Error) -> TableError {
     TableError::Scratch { folder: folder.display().to_string(), cause }
-}
-
-/// Sorted chunks, which can be merged any number of times. Collect several into one.
-#[derive(Default)]
-pub struct Sorted {
-    chunks: Vec<Chunk>,
-    scratch: PathBuf,
-}
-
-impl FromIterator<Sorted> for Sorted {
-    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
-        parts.into_iter().fold(Self::default(), |mut all, part| {
-            all.chunks.extend(part.chunks);
-            Self { chunks: all.chunks, scratch: part.scratch }
-        })
-    }
-}
-
-impl Sorted {
-    pub fn is_empty(&self) -> bool {
-        self.chunks.iter().all(|chunk| matches!(chunk, Chunk::Plain(changes) if changes.is_empty()))
-    }
-
-    /// Visits all records in the order of their keys. Equal keys come in no particular order.
-    pub fn for_each<E: From<TableError>>(
-        &self,
-        mut visit: impl FnMut(&Change) -> std::result::Result<(), E>,
-    ) -> std::result::Result<(), E> {
-        let failed = |cause| scratch_error(&self.scratch, cause);
-        let mut readers: Vec<Reader<'_>> =
-            self.chunks.iter().map(|chunk| Reader { chunk, next: 0, unpacked: Vec::new(), next_page: 0 }).collect();
-        let mut heads = BinaryHeap::new();
-        for (index, reader) in readers.iter_mut().enumerate() {
-            heads.extend(reader.upcoming().map_err(failed)?.first().map(|change| Reverse((change.key, index))));
-        }
-        // Input in key order gives chunks that barely overlap, so whole stretches pass at once.
-        while let Some(Reverse((_, index))) = heads.pop() {
-            let limit = heads.peek().map_or(u128::MAX, |Reverse((key, _))| *key);
-            let reader = &mut readers[index];
-            let mut taken = 0;
-            for change in reader.upcoming().map_err(failed)?.iter().take_while(|change| change.key <= limit) {
-                visit(change)?;
-                taken += 1;
-            }
-            reader.next += taken;
-            heads.extend(reader.upcoming().map_err(failed)?.first().map(|change| Reverse((change.key, index))));
-        }
-        Ok(())
-    }
-}
-
-struct Reader<'a> {
-    chunk: &'a Chunk,
-    /// Among a plain chunk's records, or else among `unpacked`.
-    next: usize,
-    unpacked: Vec<Change>,
-    next_page: usize,
-}
-
-impl Reader<'_> {
-    /// Some of the records from `next` on; none only at the end.
-    fn upcoming(&mut self) -> std::io::Result<&[Change]> {
-        let pages = match self.chunk {
-            Chunk::Plain(changes) => return Ok(&changes[self.next..]),
-            Chunk::Packed(pages) => pages,
-        };
-        if let Some(page) = pages.get(self.next_page).filter(|_| self.next == self.unpacked.len()) {
-            if self.next_page.is_multiple_of(PAGES_AHEAD) {
-                pages.iter().skip(self.next_page + PAGES_AHEAD).take(PAGES_AHEAD).for_each(Page::announce);
-            }
-            page.unpack(&mut self.unpacked)?;
-            (self.next, self.next_page) = (0, self.next_page + 1);
-        }
-        Ok(&self.unpacked[self.next..])
-    }
 }
