@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use siltline_change::{Cancel, SourceError};
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Runtime;
 
 use super::Result;
 
@@ -52,13 +52,6 @@ impl Patience {
             }
         })
     }
-}
-
-/// A runtime for one connection. Its socket is then read by the thread that decodes the rows, and
-/// closes as soon as the connection is dropped, however many rows are still on their way.
-pub fn connection_runtime() -> Result<Runtime> {
-    let built = Builder::new_current_thread().enable_all().build();
-    built.map_err(|error| SourceError::Unavailable(format!("cannot set up a connection: {error}")))
 }
 
 /// Sleeps, unless the job is cancelled meanwhile.

@@ -9,32 +9,21 @@ mod types;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-use mysql_common::constants::Command;
 use siltline_change::SourceError;
-use tokio::runtime::Runtime;
 
 pub use dialect::MySql;
 
+use super::Result;
 use super::address::Address;
 use super::connection::{Column, Connection, TextRow};
 use super::dialect::Dialect;
-use super::patience::{Patience, connection_runtime};
+use super::link::{Link, columns_changed, lacks_tls};
+use super::patience::Patience;
 use super::rows::Rows;
 use super::tls::Tls;
-use super::{Result, reworded};
 use packets::{Packets, malformed};
 use sign_in::Account;
-
-const GOODBYE: Duration = Duration::from_secs(1);
-
-struct Native {
-    /// `None` after a fault: dropping it is the only way to stop the rows that are on their way.
-    packets: Option<Packets>,
-    patience: Patience,
-    runtime: Runtime,
-}
 
 pub fn connect(
     address: &siltline_project::Connection,
@@ -59,11 +48,8 @@ pub fn connect(
              sslrootcert, sslcert and sslkey"
         )));
     }
-    let runtime = connection_runtime()?;
     let place = account.socket.clone().unwrap_or_else(|| format!("{}:{}", account.host, account.port));
-    let signed_in = patience.for_connecting().wait(&runtime, sign_in(&account, &tls));
-    let packets = signed_in.map_err(|error| reworded(error, |why| format!("cannot connect to {place}: {why}")))?;
-    Ok(Box::new(Native { packets: Some(packets), patience, runtime }))
+    Ok(Box::new(Link::open(&place, patience, sign_in(&account, &tls))?))
 }
 
 /// Tries with and without TLS, as `sslmode` says. A password that was refused under TLS is not sent again without.
@@ -81,36 +67,10 @@ async fn sign_in(account: &Account, tls: &Tls) -> Result<Packets> {
             Err(other) => return Err(other),
         }
     }
-    let without_tls = || SourceError::Definition("the server does not support TLS, which `sslmode` demands".to_owned());
-    Err(refusal.unwrap_or_else(without_tls))
+    Err(refusal.unwrap_or_else(lacks_tls))
 }
 
-impl Native {
-    fn using<T>(&mut self, work: impl FnOnce(&mut Packets, &Patience, &Runtime) -> Result<T>) -> Result<T> {
-        let lost = || SourceError::Unavailable("the connection was lost".to_owned());
-        let outcome = work(self.packets.as_mut().ok_or_else(lost)?, &self.patience, &self.runtime);
-        if matches!(outcome, Err(ref error) if !matches!(error, SourceError::Definition(_))) {
-            self.packets = None;
-        }
-        outcome
-    }
-
-    fn run<T>(&mut self, work: impl AsyncFnOnce(&mut Packets) -> Result<T>) -> Result<T> {
-        self.using(|packets, patience, runtime| patience.wait(runtime, work(packets)))
-    }
-}
-
-impl Drop for Native {
-    /// Without a goodbye the server logs an aborted connection.
-    fn drop(&mut self) {
-        if let Some(packets) = &mut self.packets {
-            let goodbye = packets.command(Command::COM_QUIT, &[]);
-            self.runtime.block_on(async { drop(tokio::time::timeout(GOODBYE, goodbye).await) });
-        }
-    }
-}
-
-impl Connection for Native {
+impl Connection for Link<Packets> {
     fn dialect(&self) -> &'static dyn Dialect {
         &MySql
     }
@@ -133,8 +93,9 @@ impl Connection for Native {
             // A prepared statement's rows are binary, so numbers and dates need no parsing.
             let statement = patience.wait(runtime, packets.prepare(&select))?;
             let sent = patience.wait(runtime, packets.execute(&statement))?;
-            let changed = || SourceError::Unavailable("the columns changed as the query began".to_owned());
-            let decoder = row::Decoder::new(&sent, forms).ok_or_else(changed)?;
+            // A query that was left as it is may have a `*`, which now stands for other columns.
+            let is_in_order = select != sql || sent.iter().zip(columns).all(|(sent, old)| sent.name_str() == old.name);
+            let decoder = row::Decoder::new(&sent, forms).filter(|_| is_in_order).ok_or_else(columns_changed)?;
             while patience.wait(runtime, async {
                 while let Some(packet) = packets.next_item().await? {
                     if decoder.decode(packet, rows).ok_or_else(malformed)? {

@@ -5,27 +5,23 @@
 use std::io;
 use std::ops::Range;
 
+use mysql_common::constants::Command;
 use mysql_common::io::ParseBuf;
 use mysql_common::proto::MyDeserialize;
 use siltline_change::SourceError;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::sql::Result;
+use crate::sql::link::{Protocol, Stream, receive, send};
 
 const HEADER_BYTES: usize = 4;
 /// A frame of this length is continued by the next.
 const FULL_FRAME: usize = 0xff_ffff;
-const READ_BYTES: usize = 256 << 10;
 /// The protocol's own limit, so that no row is too large for us.
 pub const LARGEST_PACKET: usize = 1 << 30;
 
 pub const OK: u8 = 0x00;
 pub const END: u8 = 0xfe;
 const ERROR: u8 = 0xff;
-
-pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
 pub struct Packets {
     stream: Box<dyn Stream>,
@@ -86,10 +82,7 @@ impl Packets {
             if let Some(frame) = self.buffered_frame()? {
                 return Ok(frame);
             }
-            self.buffer.reserve(READ_BYTES);
-            if self.stream.read_buf(&mut self.buffer).await.map_err(broken)? == 0 {
-                return Err(SourceError::Unavailable("the server closed the connection".to_owned()));
-            }
+            receive(&mut self.stream, &mut self.buffer).await?;
         }
     }
 
@@ -115,14 +108,19 @@ impl Packets {
             framed.extend(frame);
             self.sequence = self.sequence.wrapping_add(1);
         }
-        self.stream.write_all(&framed).await.map_err(broken)?;
-        self.stream.flush().await.map_err(broken)
+        send(&mut self.stream, &framed).await
     }
 
     /// Starts a new exchange.
-    pub async fn command(&mut self, command: mysql_common::constants::Command, argument: &[u8]) -> Result<()> {
+    pub async fn command(&mut self, command: Command, argument: &[u8]) -> Result<()> {
         self.sequence = 0;
         self.write(&[&[command as u8], argument].concat()).await
+    }
+}
+
+impl Protocol for Packets {
+    async fn say_goodbye(&mut self) -> Result<()> {
+        self.command(Command::COM_QUIT, &[]).await
     }
 }
 
@@ -158,14 +156,6 @@ pub fn take_bytes<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
 
 pub fn malformed() -> SourceError {
     SourceError::Input("the answer is not in MySQL's protocol; check the host and port in the `url`".to_owned())
-}
-
-/// A refused certificate stays refused, while any other fault of a socket may pass.
-pub fn broken(error: io::Error) -> SourceError {
-    match error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) {
-        true => SourceError::Definition(error.to_string()),
-        false => SourceError::Unavailable(error.to_string()),
-    }
 }
 
 /// A code, a state unless the handshake has not ended yet, and a message.

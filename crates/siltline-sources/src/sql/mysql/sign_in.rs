@@ -1,7 +1,6 @@
 //! Opens a connection: the socket, TLS and the password.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use aws_lc_rs::rsa::{OAEP_SHA1_MGF1SHA1, OaepPublicEncryptingKey, PublicEncryptingKey};
 use mysql_common::collations::CollationId;
@@ -17,10 +16,10 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpStream, UnixStream};
 use tokio_rustls::TlsConnector;
 
-use super::packets::{END, LARGEST_PACKET, OK, Packets, Stream, broken, malformed, parse};
+use super::packets::{END, LARGEST_PACKET, OK, Packets, malformed, parse};
 use crate::sql::Result;
+use crate::sql::link::{KEEPALIVE, Stream, broken};
 
-const KEEPALIVE: Duration = Duration::from_secs(60);
 const PROTOCOL_VERSION: u8 = 10;
 const NONCE_BYTES: usize = 20;
 /// From this version on, a handshake asks for `utf8mb4`.

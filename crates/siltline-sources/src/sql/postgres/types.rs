@@ -1,21 +1,59 @@
 //! PostgreSQL's types. The server resolves a domain to its base type.
 
+use std::collections::HashMap;
+
 use arrow::datatypes::DataType;
+use postgres_protocol::Oid;
 use siltline_change::types::{timestamp, timestamp_tz};
 use tokio_postgres::types::{Kind, Type};
 
-use super::copy::Wire;
+use super::Postgres;
+use super::messages::Messages;
+use super::row::Wire;
+use super::statements::Described;
+use crate::sql::Result;
 use crate::sql::connection::Column;
+use crate::sql::dialect::{Dialect, subquery};
+use crate::sql::link::{Link, columns_changed};
 
-pub fn column(described: &tokio_postgres::Column) -> Column {
-    let (name, source_type) = (described.name(), type_name(described.type_(), described.type_modifier()));
-    let data_type = match *described.type_() {
+/// Arrays of domains of arrays, and so on. A deeper type goes by its own name.
+const DEEPEST_TYPE: usize = 16;
+
+/// The types of one database that are not built in, as far as they have been looked up.
+#[derive(Default)]
+pub struct Known(HashMap<Oid, Type>);
+
+impl Known {
+    pub fn column(&mut self, described: &Described, link: &mut Link<Messages>) -> Result<Column> {
+        Ok(column(&described.name, &self.find(described.type_id, 0, link)?, described.modifier))
+    }
+
+    fn find(&mut self, id: Oid, depth: usize, link: &mut Link<Messages>) -> Result<Type> {
+        if let Some(known) = Type::from_oid(id).or_else(|| self.0.get(&id).cloned()) {
+            return Ok(known);
+        }
+        let sql = format!("SELECT typname, typtype, typbasetype, typelem FROM pg_catalog.pg_type WHERE oid = {id}");
+        let row = link.run(async |messages| messages.query(&sql).await)?.pop().ok_or_else(columns_changed)?;
+        let inner = |index| row.get(index)?.parse().ok().filter(|id: &Oid| *id != 0 && depth < DEEPEST_TYPE);
+        let kind = match (row.get(1), inner(2), inner(3)) {
+            (Some("e"), ..) => Kind::Enum(Vec::new()),
+            (_, Some(base), _) => Kind::Domain(self.find(base, depth + 1, link)?),
+            (_, _, Some(element)) => Kind::Array(self.find(element, depth + 1, link)?),
+            _ => Kind::Simple,
+        };
+        Ok(self.0.entry(id).or_insert(Type::new(row.text(0), id, kind, String::new())).clone())
+    }
+}
+
+fn column(name: &str, column_type: &Type, modifier: i32) -> Column {
+    let source_type = type_name(column_type, modifier);
+    let data_type = match *column_type {
         Type::BOOL => DataType::Boolean,
         Type::INT2 | Type::INT4 => DataType::Int32,
         Type::INT8 | Type::OID => DataType::Int64,
         Type::FLOAT4 => DataType::Float32,
         Type::FLOAT8 => DataType::Float64,
-        Type::NUMERIC => return Column::number(name, numeric_size(described.type_modifier()), source_type),
+        Type::NUMERIC => return Column::number(name, numeric_size(modifier), source_type),
         Type::MONEY => DataType::Decimal128(19, 2),
         Type::BYTEA => DataType::Binary,
         Type::DATE => DataType::Date32,
@@ -29,18 +67,18 @@ pub fn column(described: &tokio_postgres::Column) -> Column {
 
 /// A query that gives `sql`'s columns in forms that the decoder knows, and those forms.
 pub fn selection(sql: &str, columns: &[Column]) -> (String, Vec<Wire>) {
-    let (mut names, mut expressions, mut wires) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, column) in columns.iter().enumerate() {
-        let name = format!("c{index}");
+    let (mut expressions, mut wires) = (Vec::new(), Vec::new());
+    for column in columns {
+        let name = Postgres.quote(&column.name);
         expressions.push(match (column.source_type.as_str(), &column.data_type) {
-            ("text" | "varchar" | "bpchar" | "name" | "json" | "enum", _) => name.clone(),
+            ("text" | "varchar" | "bpchar" | "name" | "json" | "enum", _) => name,
             ("money", DataType::Utf8) => format!("{name}::numeric::text"),
             ("money", _) => format!("{name}::numeric"),
             // The cast would add `/32` to a host's address.
             ("inet", _) => format!("abbrev({name})"),
             (_, DataType::Utf8) => format!("{name}::text"),
             ("oid", _) => format!("{name}::int8"),
-            _ => name.clone(),
+            _ => name,
         });
         wires.push(match column.data_type {
             DataType::Boolean => Wire::Bool,
@@ -48,12 +86,12 @@ pub fn selection(sql: &str, columns: &[Column]) -> (String, Vec<Wire>) {
             DataType::Float32 | DataType::Float64 => Wire::Float,
             DataType::Decimal128(_, scale) => Wire::Numeric(scale.into()),
             DataType::Date32 => Wire::Date,
-            DataType::Timestamp(..) => Wire::Timestamp,
-            _ => Wire::Bytes,
+            DataType::Timestamp(_, ref zone) => Wire::Timestamp { has_zone: zone.is_some() },
+            DataType::Binary => Wire::Bytes,
+            _ => Wire::Text,
         });
-        names.push(name);
     }
-    (format!("SELECT {} FROM ({sql}) q ({})", expressions.join(", "), names.join(", ")), wires)
+    (format!("SELECT {} FROM {}", expressions.join(", "), subquery(sql)), wires)
 }
 
 /// Precision and scale. The scale has eleven bits and may be negative.

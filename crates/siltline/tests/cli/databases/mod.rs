@@ -2,12 +2,14 @@
 
 mod client;
 mod conformance;
+mod damage;
 mod faults;
 mod late_commits;
 mod mysql;
 mod mysql_protocol;
 mod odbc;
 mod postgres;
+mod postgres_protocol;
 mod server;
 mod sqlite;
 mod stress;

@@ -1,11 +1,8 @@
-//! Our own side of MySQL's protocol: signing in, large rows and damaged answers.
-
-use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
+//! Our own side of MySQL's protocol: signing in, and large rows.
 
 use super::server::{Db, MySqlServer};
-use super::{ids, keyed, project_at};
-use crate::support::{Relay, tool};
+use super::{keyed, project_at};
+use crate::support::tool;
 
 const PASSWORD: &str = "longer-than-the-twenty-bytes-of-a-nonce-ü";
 
@@ -72,31 +69,4 @@ fn a_row_may_fill_several_frames() {
     project.load("S.t");
     let found = project.rows("SELECT octet_length(body) FROM S.t WHERE ends_with(body, 'az') ORDER BY id");
     assert_eq!(found, lengths.map(|length| length.to_string()));
-}
-
-#[test]
-fn a_damaged_or_cut_answer_is_no_panic_and_no_short_table() {
-    let db = Db::mariadb();
-    db.create("t", "id INT PRIMARY KEY, name TEXT, price DECIMAL(8,2), at STAMP, span TIME, ratio DOUBLE");
-    db.run("INSERT INTO t SELECT seq, 'name', 1.5, '2024-06-09 10:00:00.5', '-10:00', 0.5 FROM seq_1_to_9");
-    let through = |relay: &Relay| {
-        let url = db.url.replace(&db.port().to_string(), &relay.port.to_string());
-        project_at(&url, "retries = 0\ntimeout = \"1s\"", &keyed("t", ""))
-    };
-    let whole = Relay::breaking(db.port(), usize::MAX);
-    through(&whole).silt(&["load"]);
-    let (length, mut random, mut failures) = (whole.bytes_answered(), StdRng::seed_from_u64(1), 0);
-    for _ in 0..40 {
-        let (at, mask) = (random.random_range(1..length), random.random_range(1..=u8::MAX));
-        let cut = Relay::breaking(db.port(), at);
-        let project = through(&cut);
-        if project.silt(&["load"]).code == Some(0) {
-            assert_eq!(ids(&project, "t"), "1 2 3 4 5 6 7 8 9", "cut at {at}");
-        }
-        let damaging = Relay::damaging(db.port(), at, mask);
-        let outcome = through(&damaging).silt(&["load"]);
-        assert!(matches!(outcome.code, Some(0 | 1)), "{mask} at {at}: {outcome:?}");
-        failures += usize::from(outcome.code == Some(1));
-    }
-    assert!(failures > 0);
 }

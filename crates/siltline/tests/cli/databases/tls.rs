@@ -56,7 +56,7 @@ fn postgres() {
     make_certificates(certificates.path());
     let db = Db::on_postgres(Postgres::start_with(&["ssl=on", "ssl_ca_file=ca.crt"], |data| {
         run(Postgres::server_tool("initdb").args(["-A", "trust", "-U", "postgres", "--no-locale", "-N"]).arg(data));
-        let rules = "host all postgres all trust\nhostssl all loader all cert\n";
+        let rules = "host all postgres all trust\nhostssl all loader all cert\nhost all bound all scram-sha-256\n";
         std::fs::write(data.join("pg_hba.conf"), rules).unwrap();
         for name in ["server.crt", "server.key", "ca.crt"] {
             std::fs::copy(certificates.path().join(name), data.join(name)).unwrap();
@@ -68,7 +68,13 @@ fn postgres() {
     db.run("CREATE ROLE loader LOGIN");
     let identity = format!("sslcert={0}/loader.crt&sslkey={0}/loader.key", certificates.path().display());
     let url = format!("{}?sslmode=allow&{identity}", db.url.replace("postgres@", "loader@"));
-    project_at(&url, "", "[tables.t]\nsource = \"db\"\nquery = \"SELECT 1 AS id\"\n").load("S.t");
+    let load = |url: &str| project_at(url, "", "[tables.t]\nsource = 'db'\nquery = 'SELECT 1 AS id'").silt(&["load"]);
+    load(&url).ok();
+
+    db.run("CREATE ROLE bound LOGIN PASSWORD 'right'");
+    let url = format!("{}?channel_binding=require", db.url.replace("postgres@", "bound:right@"));
+    load(&url).ok();
+    load(&format!("{url}&sslmode=disable")).fails(1, &["channel binding"]);
 
     let db = Db::postgres();
     let project = project_at(&db.url, "options = { sslmode = \"require\" }", &super::keyed("t", ""));

@@ -1,16 +1,17 @@
-//! Decodes the binary format of COPY. The server sends each row as one message.
+//! Decodes the rows of a query.
 
-use siltline_change::SourceError;
+use tokio_postgres::types::Type;
 
-use crate::sql::Result;
+use super::messages::{take, take_value};
+use super::statements::Described;
 use crate::sql::builder::Cell;
 use crate::sql::rows::Rows;
 
-const SIGNATURE: &[u8] = b"PGCOPY\n\xff\r\n\0";
 /// PostgreSQL counts from the year 2000.
 const EPOCH_DAYS: i32 = 10_957;
 const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * 86_400_000_000;
 
+/// The form in which a column is asked for.
 #[derive(Debug, Clone, Copy)]
 pub enum Wire {
     Bool,
@@ -19,67 +20,66 @@ pub enum Wire {
     /// With the column's scale.
     Numeric(i32),
     Date,
-    Timestamp,
+    Timestamp {
+        has_zone: bool,
+    },
     Bytes,
+    Text,
+}
+
+impl Wire {
+    pub fn is_binary(self) -> bool {
+        !matches!(self, Self::Text)
+    }
+
+    fn carries(self, column: &Described) -> bool {
+        let types: &[Type] = match self {
+            Self::Bool => &[Type::BOOL],
+            Self::Integer => &[Type::INT2, Type::INT4, Type::INT8],
+            Self::Float => &[Type::FLOAT4, Type::FLOAT8],
+            Self::Numeric(_) => &[Type::NUMERIC],
+            Self::Date => &[Type::DATE],
+            Self::Timestamp { has_zone: false } => &[Type::TIMESTAMP],
+            Self::Timestamp { has_zone: true } => &[Type::TIMESTAMPTZ],
+            Self::Bytes => &[Type::BYTEA],
+            Self::Text => return true,
+        };
+        types.iter().any(|known| known.oid() == column.type_id)
+    }
 }
 
 pub struct Decoder {
     wires: Vec<Wire>,
-    past_header: bool,
 }
 
 impl Decoder {
-    pub fn new(wires: Vec<Wire>) -> Self {
-        Self { wires, past_header: false }
+    /// `None` if the server is going to send something else, whose bytes could pass for other values.
+    pub fn new(sent: &[Described], wires: Vec<Wire>) -> Option<Self> {
+        let agrees = sent.len() == wires.len() && wires.iter().zip(sent).all(|(wire, column)| wire.carries(column));
+        agrees.then_some(Self { wires })
     }
 
-    /// Says whether `rows` is full.
+    /// Says whether `rows` is full. `None` if the row is damaged.
     #[inline]
-    pub fn decode(&mut self, message: &[u8], rows: &mut Rows) -> Result<bool> {
-        self.decode_rows(message, rows).ok_or_else(|| {
-            SourceError::Unavailable("the rows do not match their description; the table may just have changed".into())
-        })
-    }
-
-    fn decode_rows(&mut self, mut rest: &[u8], rows: &mut Rows) -> Option<bool> {
-        if !self.past_header {
-            rest = rest.strip_prefix(SIGNATURE)?.get(4..)?;
-            let extension = u32::from_be_bytes(take(&mut rest)?);
-            rest = rest.get(extension as usize..)?;
-            self.past_header = true;
+    pub fn decode(&self, mut rest: &[u8], rows: &mut Rows) -> Option<bool> {
+        if usize::from(u16::from_be_bytes(take(&mut rest)?)) != self.wires.len() {
+            return None;
         }
-        let mut full = false;
-        while !rest.is_empty() {
-            match i16::from_be_bytes(take(&mut rest)?) {
-                -1 => break,
-                count if count as usize != self.wires.len() => return None,
-                _ => {}
+        for (index, wire) in self.wires.iter().enumerate() {
+            match take_value(&mut rest)? {
+                Some(value) => push(rows, index, *wire, value)?,
+                None => rows.push(index, Cell::Null),
             }
-            for (index, wire) in self.wires.iter().enumerate() {
-                let Ok(length) = usize::try_from(i32::from_be_bytes(take(&mut rest)?)) else {
-                    rows.push(index, Cell::Null);
-                    continue;
-                };
-                push(rows, index, *wire, rest.split_off(..length)?)?;
-            }
-            full |= rows.end_row();
         }
-        Some(full)
+        rest.is_empty().then(|| rows.end_row())
     }
-}
-
-#[inline(always)]
-fn take<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
-    let (first, later) = rest.split_first_chunk()?;
-    *rest = later;
-    Some(*first)
 }
 
 /// `None` if the value has the wrong length.
 #[inline(always)]
 fn push(rows: &mut Rows, index: usize, wire: Wire, value: &[u8]) -> Option<()> {
     match (wire, value.len()) {
-        (Wire::Bytes, _) => rows.push(index, Cell::Bytes(value)),
+        (Wire::Bytes | Wire::Text, _) => rows.push(index, Cell::Bytes(value)),
         (Wire::Bool, 1) => rows.push(index, Cell::Bool(value[0] != 0)),
         (Wire::Bool, _) => return None,
         (Wire::Integer, 2) => rows.push(index, Cell::Integer(i16::from_be_bytes(value.try_into().ok()?).into())),
@@ -96,7 +96,7 @@ fn push(rows: &mut Rows, index: usize, wire: Wire, value: &[u8]) -> Option<()> {
             i32::MIN => rows.push(index, Cell::Text(b"-infinity")),
             days => rows.push(index, Cell::Days(days.checked_add(EPOCH_DAYS)?)),
         },
-        (Wire::Timestamp, _) => match i64::from_be_bytes(value.try_into().ok()?) {
+        (Wire::Timestamp { .. }, _) => match i64::from_be_bytes(value.try_into().ok()?) {
             i64::MAX => rows.push(index, Cell::Text(b"infinity")),
             i64::MIN => rows.push(index, Cell::Text(b"-infinity")),
             micros => match micros.checked_add(EPOCH_MICROS) {
